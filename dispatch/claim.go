@@ -18,25 +18,45 @@ var (
 // claim waits until the webhook is this node's, and takes over what its last
 // owner left. It ends the listener when there is nothing to claim.
 func (l *listener) claim(ctx context.Context) {
-	steps := []func() error{
-		func() error { return l.inTurn(ctx, func() error { return l.tryClaim(ctx) }) },
-		func() error { return l.inherit(ctx) },
-	}
-	for _, step := range steps {
-		for err := step(); err != nil; err = step() {
-			if !errors.Is(err, errNotYet) && ctx.Err() == nil {
-				l.troubled(fmt.Errorf("take the webhook over: %w", err))
-			}
-			if wait.For(ctx, tickEvery) != nil {
-				l.ending = released
-				return
-			}
+	for err := l.takeOver(ctx); err != nil; err = l.takeOver(ctx) {
+		if !errors.Is(err, errNotYet) && ctx.Err() == nil {
+			l.troubled(fmt.Errorf("take the webhook over: %w", err))
 		}
-		if l.done() {
+		if wait.For(ctx, tickEvery) != nil {
+			l.ending = released
 			return
 		}
 	}
 	l.stale = true
+}
+
+func (l *listener) takeOver(ctx context.Context) error {
+	if l.dismissed.Load() {
+		return l.inTurn(ctx, func() error { return l.renounce(ctx) })
+	}
+	if !l.entitled(time.Now()) {
+		if err := l.inTurn(ctx, func() error { return l.tryClaim(ctx) }); err != nil || l.done() {
+			return err
+		}
+	}
+	return l.inherit(ctx)
+}
+
+// renounce gives back a claim that came to nothing. The next owner may be a
+// later version, which can read what this one could not.
+func (l *listener) renounce(ctx context.Context) error {
+	if l.state.Owner == l.node.name { // even a claim that got no answer may have landed
+		stored, err := l.node.store.State(ctx, l.id)
+		if err == nil && stored.Value.Owner == l.node.name {
+			stored.Value.Owner = ""
+			_, err = l.node.store.SaveState(ctx, l.id, stored.Value, stored.Revision)
+		}
+		if unlessNotFound(err) != nil {
+			return err
+		}
+	}
+	l.ending = released
+	return nil
 }
 
 func (l *listener) tryClaim(ctx context.Context) error {
@@ -47,12 +67,9 @@ func (l *listener) tryClaim(ctx context.Context) error {
 		return err
 	}
 	switch owner := stored.Value.Owner; {
-	case owner == l.node.name: // an earlier try landed without an answer
-	case l.dismissed.Load():
-		l.ending = released
-		return nil
 	case !view.Leased(time.Now()):
 		return errNotYet
+	case owner == l.node.name: // an earlier try landed without an answer, or the lease has lapsed since
 	case isNew:
 		entry, err := l.node.store.Webhooks().Get(ctx, l.id)
 		if errors.Is(err, records.ErrNotFound) || entry.Removed {
@@ -79,7 +96,9 @@ func (l *listener) tryClaim(ctx context.Context) error {
 	if errors.Is(err, records.ErrConflict) {
 		return errNotYet
 	}
-	l.term = view.Term
+	if err == nil {
+		l.term = view.Term
+	}
 	return err
 }
 
@@ -93,6 +112,10 @@ func (l *listener) inherit(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	// An answer that was held up can list an event whose record the next owner has yet to write.
+	if !l.entitled(time.Now()) {
+		return errNotYet
 	}
 	waiting, err := l.node.store.TakeWaiting(ctx, list) // which may take too long for a turn
 	if err != nil {

@@ -1,6 +1,7 @@
 package dispatch_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -210,4 +211,15 @@ func TestOnAClusterABacklogFlowsWithoutQuestions(t *testing.T) {
 	if asked, _, _ := questions.Pending(); asked >= batches/4 {
 		t.Errorf("the node asked about its consumer %d times", asked)
 	}
+}
+
+func TestANodeGivesBackAWebhookWhoseRecordsItCannotRead(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	r.publishRaw("jethook.waiting.h.record.1-1-0", `{"v":2,"record":{}}`, nil)
+	r.put("h", r.receiver(), "")
+	r.logged("has format 2")
+	noGrace, cancel := context.WithCancel(t.Context())
+	cancel()
+	r.check(r.node.Shutdown(noGrace))
+	equal(t, "owner", must(r.store.State(t.Context(), "h"))(t).Value.Owner, "")
 }

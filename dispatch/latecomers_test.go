@@ -57,6 +57,15 @@ func (s *snag) Write(data []byte) (int, error) {
 	return s.Conn.Write(data)
 }
 
+// takeAwayOnceSnagged gives the webhook h to another owner.
+func (r *rig) takeAwayOnceSnagged(wire *snag) {
+	r.until("the node asks about waiting records", func() bool { return !wire.set.Load() })
+	time.Sleep(3 * time.Second) // the node's lease
+	state := must(r.store.State(r.Context(), "h"))(r)
+	state.Value.Owner = "next"
+	must(r.store.SaveState(r.Context(), "h", state.Value, state.Revision))(r)
+}
+
 func TestANodeThatWasCutOffLeavesTheNextOwnersRecordsAlone(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	r.apply("h", r.receiver(), "")
@@ -72,18 +81,31 @@ func TestANodeThatWasCutOffLeavesTheNextOwnersRecordsAlone(t *testing.T) {
 	r.publish(event.Started, "j")
 	r.settled("h", 1)
 	wire.set.Store(true)
-	r.until("the node looks for latecomers", func() bool { return !wire.set.Load() })
-	time.Sleep(3 * time.Second) // the node's lease
+	r.takeAwayOnceSnagged(wire)
 
-	state := must(r.store.State(t.Context(), "h"))(t)
-	state.Value.Owner = "next"
-	must(r.store.SaveState(t.Context(), "h", state.Value, state.Revision))(t)
 	theirs := records.Waiting{Key: records.Key{Sequence: 2}, Due: time.Now().Add(time.Hour)}
 	must(r.store.PutWaiting(t.Context(), "h", theirs, []byte(`{"job_id":"theirs"}`)))(t)
 	mend()
 
 	r.logged("another node has taken the webhook")
 	must(r.store.FindWaiting(t.Context(), "h", theirs.Key))(t)
+}
+
+func TestANodeThatWasCutOffAsItTookOverLeavesTheNextOwnersEventAlone(t *testing.T) {
+	r := newRig(t, dispatch.Config{})
+	snagged, mend := context.WithCancel(t.Context())
+	defer mend()
+	wire := &snag{mended: snagged.Done()}
+	wire.set.Store(true)
+	r.startOn(r.server.JetStream(t, nats.SetCustomDialer(wire), nats.NoReconnect()))
+	r.put("h", r.receiver(), "")
+	r.takeAwayOnceSnagged(wire)
+
+	r.publishRaw("jethook.waiting.h.event.1-1-0", `{"job_id":"a large event, whose record comes next"}`, nil)
+	mend()
+	r.stop()
+	equal(t, "stored events", r.stored("JETHOOK_WAITING"), 1)
+	equal(t, "owner", must(r.store.State(t.Context(), "h"))(t).Value.Owner, "next")
 }
 
 func TestARemovalThatIsHeldUpLeavesLaterRecordsAlone(t *testing.T) {

@@ -62,8 +62,7 @@ func TestANewerRecordOfAWebhookHoldsOnlyThatWebhook(t *testing.T) {
 			t.Parallel()
 			f := newFuture(t)
 			f.plant(t, sample, subject)
-			// The webhook cannot be handed over, so stopping takes the whole grace.
-			node := f.With("JETHOOK_WEBHOOKS_GLOBAL_SETTINGS_SHUTDOWN_GRACE_SECS=0.1").Serve().Ready()
+			node := f.Serve().Ready()
 			node.Await(formatRefusal)
 
 			f.PutWebhook("other", `{"url":"%s/other"}`, f.receiver.URL)

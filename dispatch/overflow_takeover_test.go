@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,6 +59,12 @@ func (o *deadOwner) appendPage(lane records.Lane, entry records.Entry) {
 	o.written[lane] = must(o.store.NewPageWriter("h").Append(o.Context(), page, []records.Entry{entry}, func() bool { return true }))(o).End
 }
 
+func (o *deadOwner) storeWaiting(entry records.Entry) {
+	o.Helper()
+	entry.Size = len(entry.Event)
+	must(o.store.PutWaiting(o.Context(), "h", entry.Waiting, entry.Event))(o)
+}
+
 // gotInOrder checks the types of one job's events.
 func (to *receiver) gotInOrder(job string, want ...event.Type) {
 	to.t.Helper()
@@ -98,21 +105,61 @@ func TestAnEventThatACrashLeftUnstoredGoesBeforeItsJobsQueuedOnes(t *testing.T) 
 	}
 }
 
-func TestARedeliveredEventFollowsItsJobsWaitingDeliveryIntoTheRetryLane(t *testing.T) {
-	r := running(t, dispatch.Config{})
-	to := r.receiver()
-	r.apply("h", to, `"ordering":"job","max_pending_deliveries":2,"overflow":"store"`)
-	dead := r.replaceOwner("")
-	dead.queue(records.RetryLane, event.Enqueued, "j")
-	message, waiting := dead.pull(event.Started, "j")
-	waiting.Size = len(waiting.Event)
-	must(r.store.PutWaiting(t.Context(), "h", waiting.Waiting, waiting.Event))(t)
-	r.check(message.DoubleAck(t.Context()))
-	dead.pull(event.Completed, "j")
+func TestAJobKeepsItsOrderWhereverACrashLeftItsEvents(t *testing.T) {
+	t.Parallel()
+	// The job's events are 0, 1 and 2. One that is in neither list comes again from the stream.
+	for name, c := range map[string]struct{ retryLane, waiting []int }{
+		"one in each place":                        {retryLane: []int{0}, waiting: []int{1}},
+		"a taken page ahead of the job's next one": {retryLane: []int{2, 0, 1, 2}},
+		"the same, with the last page not stored":  {retryLane: []int{1, 0}, waiting: []int{2}},
+		"a waiting one between two in the lane":    {retryLane: []int{0, 2}, waiting: []int{1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := running(t, dispatch.Config{})
+			to := r.receiver()
+			r.apply("h", to, `"ordering":"job","max_pending_deliveries":3,"overflow":"store"`)
+			dead := r.replaceOwner("")
+			kinds := []event.Type{event.Enqueued, event.Started, event.Completed}
+			var entries []records.Entry
+			for i, kind := range kinds {
+				message, entry := dead.pull(kind, "j")
+				if entries = append(entries, entry); slices.Contains(c.retryLane, i) || slices.Contains(c.waiting, i) {
+					r.check(message.DoubleAck(t.Context()))
+				}
+			}
+			for _, i := range c.retryLane {
+				dead.appendPage(records.RetryLane, entries[i])
+			}
+			for _, i := range c.waiting {
+				dead.storeWaiting(entries[i])
+			}
 
+			r.start()
+			r.settled("h", 3)
+			to.gotInOrder("j", kinds...)
+		})
+	}
+}
+
+func TestARecordThatADeadNodeWroteLateWaitsForItsJobsQueuedEvents(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, `,"ordering":"job"`)
+	to := r.receiver()
+	r.putEndpoint("acme.main", to, `,"paused":true`)
+	dead := r.replaceOwner("acme.main")
+	dead.queue(records.RetryLane, event.Enqueued, "j")
+	message, late := dead.pull(event.Started, "j")
+	r.check(message.DoubleAck(t.Context()))
+	state := must(r.store.State(t.Context(), "h"))(t)
+	state.Value.Owner = "dead"
+	must(r.store.SaveState(t.Context(), "h", state.Value, state.Revision))(t)
 	r.start()
-	r.settled("h", 3)
-	to.gotInOrder("j", event.Enqueued, event.Started, event.Completed)
+	r.await("h", "the lane is adopted", func(s dispatch.Stats) bool { return s.Overflow == 1 })
+
+	dead.storeWaiting(late)
+	r.await("h", "the record follows its job", func(s dispatch.Stats) bool { return s.Overflow == 2 })
+	r.putEndpoint("acme.main", to, "")
+	r.settled("h", 2)
+	to.gotInOrder("j", event.Enqueued, event.Started)
 }
 
 func TestAnEventWhosePageIsRefusedStaysBehindItsJobInTheRetryLane(t *testing.T) {
@@ -157,8 +204,8 @@ func TestAWaitingSummaryDoesNotMakeTheWholeQueuePendingAtATakeover(t *testing.T)
 		dead.queue(records.UnreadLane, event.Started, fmt.Sprint(i))
 	}
 	message, summary := dead.pull(event.Failed, "summary")
-	summary.Key.Replay, summary.Size = records.SummaryMark, len(summary.Event)
-	must(r.store.PutWaiting(t.Context(), "h", summary.Waiting, summary.Event))(t)
+	summary.Key.Replay = records.SummaryMark
+	dead.storeWaiting(summary)
 	r.check(message.DoubleAck(t.Context()))
 
 	r.start()

@@ -28,6 +28,9 @@ type View struct {
 // Leased reports whether this node may start anything.
 func (v *View) Leased(now time.Time) bool { return now.Before(v.expires) }
 
+// LeasedIn reports whether what this node claimed in a term is certainly still its own.
+func (v *View) LeasedIn(term uint64, now time.Time) bool { return v.Term == term && v.Leased(now) }
+
 // Outdated reports whether a node of 0.1.0 is in the fleet.
 func (v *View) Outdated() bool {
 	return slices.ContainsFunc(v.Nodes, func(node records.Node) bool { return node.Protocol < records.Protocol })

@@ -31,6 +31,9 @@ func (k Key) String() string {
 	return key
 }
 
+// Mark names the delivery's event.
+func (k Key) Mark() Mark { return Mark{Sequence: k.Sequence, Published: k.Published} }
+
 // Began is when a delivery's age counts from: its event's publish, or for a replay, since.
 func (k Key) Began(since time.Time) time.Time {
 	if k.Replay != 0 {

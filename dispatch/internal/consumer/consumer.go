@@ -233,7 +233,7 @@ func (c *Consumer) Events(yield func(bus.Message, *Receipt) bool) {
 	for more := !c.suspect; more && taken < len(c.arrivals) && c.arrivals[taken].Sequence <= c.gate.open; taken++ {
 		a := &c.arrivals[taken]
 		key := records.Key{Sequence: a.Sequence, Published: a.Stored.UnixNano()}
-		if receipt := c.receipts[markOf(key)]; receipt != nil {
+		if receipt := c.receipts[key.Mark()]; receipt != nil {
 			c.redelivered(receipt, a.ack)
 		} else if c.receive(key) {
 			more = yield(a.Message, c.newReceipt(key, a.ack))
@@ -272,7 +272,7 @@ func (c *Consumer) Adopt(key records.Key, subject string, inStream bool) *Receip
 	if inStream {
 		c.window.newest = max(c.window.newest, key.Published)
 		c.window.receive(key.Sequence, key.Published)
-		c.received = c.received.Later(markOf(key))
+		c.received = c.received.Later(key.Mark())
 	}
 	receipt := c.newReceipt(key, subject)
 	receipt.stored = true

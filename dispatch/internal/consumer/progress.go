@@ -91,7 +91,7 @@ func (p *Progress) RollBack(sequence uint64) {
 
 // receive records an event, and reports whether it is new.
 func (p *Progress) receive(key records.Key) bool {
-	p.received = p.received.Later(markOf(key))
+	p.received = p.received.Later(key.Mark())
 	if !p.window.receive(key.Sequence, key.Published) {
 		return false
 	}

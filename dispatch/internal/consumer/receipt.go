@@ -57,13 +57,9 @@ type Acks struct {
 	naks       []string
 }
 
-func markOf(key records.Key) records.Mark {
-	return records.Mark{Sequence: key.Sequence, Published: key.Published}
-}
-
 func (a *Acks) newReceipt(key records.Key, subject string) *Receipt {
 	receipt := &Receipt{Key: key, Subject: subject, holders: 1, acks: a}
-	a.receipts[markOf(key)] = receipt
+	a.receipts[key.Mark()] = receipt
 	return receipt
 }
 
@@ -71,7 +67,7 @@ func (a *Acks) newReceipt(key records.Key, subject string) *Receipt {
 func (a *Acks) Unacknowledged() int { return len(a.receipts) }
 
 // Forget drops the receipt of an event that was acknowledged through a Confirmation.
-func (a *Acks) Forget(receipt *Receipt) { delete(a.receipts, markOf(receipt.Key)) }
+func (a *Acks) Forget(receipt *Receipt) { delete(a.receipts, receipt.Key.Mark()) }
 
 // Hold notes that an event is stored in a record with this ack subject. The
 // event keeps its place in the consumer, and is not redelivered.

@@ -128,9 +128,7 @@ func shed(q *queue, d *delivery, now time.Time) {
 	q.touch()
 }
 
-func (m *move) Job() string      { return m.record.JobID }
-func (m *move) Size() int        { return m.record.Size }
-func (m *move) Began() time.Time { return m.record.Began() }
+func (m *move) Record() *records.Waiting { return &m.record }
 
 func (m *move) Entry(ctx context.Context) (records.Entry, error) {
 	if m.read == nil {

@@ -1,29 +1,25 @@
 package delivery
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/jethook/jethook/dispatch/internal/destination"
+	"github.com/jethook/jethook/internal/records"
 )
 
 // An order keeps `ordering: job` through one overflow queue.
 //
-// A destination orders only its pending deliveries, and each lane is first in, first
-// out. So it is enough that a job's events always stand in this order:
+// A destination orders only its pending deliveries. So none may be pending while an earlier event
+// of its job is in the retry lane, the unread lane or the stream. Two rules see to that:
 //
-//	pending, then the retry lane, then the unread lane, then the stream.
+//  1. The unread lane is in stream order. While it has anything, events from the stream go
+//     there too, or stay in the stream: see tryOverflow and queue.blocksStream.
+//  2. An event that has an earlier one of its job in the retry lane goes to that lane's
+//     tail, wherever it comes from: see followsJob. So the retry lane may be in any order.
 //
-// Three rules keep them so:
-//
-//  1. While the unread lane has anything, events from the stream go there too, or stay
-//     in the stream: see tryOverflow and queue.blocksStream.
-//  2. An event whose job is in the retry lane goes there, and not to pending: see followsJob.
-//  3. A pending delivery whose job is in the retry lane may not move there: see precedesJob.
-//
-// A crash can break that order, because it puts back into a lane what had left it
-// and was not stored elsewhere yet. The next owner sends nothing until restore has mended that.
+// A crash can break them, because it puts back into a lane what had left it and was not
+// removed yet. Whoever inherits deliveries sends nothing until restore has mended that.
 type order struct {
 	queue     *queue
 	restoring bool
@@ -43,12 +39,13 @@ func (o *order) followsJob(d *destination.Delivery) bool { return !o.restoring &
 
 // hasEarlier reports whether the retry lane has an earlier event of d's job.
 func (o *order) hasEarlier(d *destination.Delivery) bool {
-	return o.enforced() && !d.IsReplay() && o.queue.retries.Holds(d.Job, d.ID.Published)
+	return o.enforced() && !d.IsReplay() && o.queue.retries.HoldsEarlier(d.Job, records.Key(d.ID))
 }
 
-// precedesJob reports whether the retry lane has any event of a pending delivery's job, which is then a later one.
+// precedesJob reports whether the retry lane has a later event of a pending delivery's job. Moving
+// the delivery there would send all of those round the lane again.
 func (o *order) precedesJob(d *destination.Delivery) bool {
-	return o.enforced() && o.queue.retries.Holds(d.Job, math.MaxInt64)
+	return o.enforced() && o.queue.retries.Holds(d.Job)
 }
 
 // wasPending reports whether an event from the stream is older than the unread lane.
@@ -64,13 +61,20 @@ func (o *order) needsUnread() bool {
 	return o.restoring && o.queue.unread.Stores() && (head == nil || !head.Oldest.After(o.queue.target.newestInherited))
 }
 
+// doubt holds the target until restore has checked the order.
+func (o *order) doubt() {
+	o.restoring = true
+	o.queue.target.SetPaused(true)
+	o.queue.touch()
+}
+
 // restore lets the target send again once no pending delivery has an earlier event of
 // its job in a lane. It waits for needsUnread to end, and then applies rule 2 to what is pending.
 func (o *order) restore(now time.Time) {
 	if !o.restoring || o.needsUnread() {
 		return
 	}
-	if o.enforced() && o.queue.retries.Stores() {
+	if o.hasJobsInRetryLane() {
 		ahead := slices.DeleteFunc(o.queue.target.ByJob(), func(d *destination.Delivery) bool { return !o.hasEarlier(d) })
 		if slices.ContainsFunc(ahead, func(d *destination.Delivery) bool { return !d.Waits() }) {
 			return // until its write or its attempt has ended

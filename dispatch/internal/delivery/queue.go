@@ -66,8 +66,7 @@ func (q *queue) restore(extent records.Extent) {
 		lane = q.retries
 	}
 	lane.Restore(extent)
-	q.order.restoring = true
-	q.target.SetPaused(true)
+	q.order.doubt()
 }
 
 // canShed reports whether pending deliveries can move to the retry lane.
@@ -155,7 +154,6 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 		}
 	}
 	page := lane.Take()
-	q.suspect = max(0, q.suspect-len(entries))
 	for i := range entries {
 		entry := &entries[i]
 		view, err := event.ReadStored(entry.Event)
@@ -169,9 +167,10 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 		if d.Attempts == 0 {
 			d.Since, d.Due, d.Failed = wait.Later(d.Since, now), now, time.Time{}
 		}
-		if lane == q.unread && q.order.followsJob(&d.Delivery) && l.pending.find(d.ID) == nil {
+		if q.order.followsJob(&d.Delivery) && l.pending.find(d.ID) == nil {
 			divert(q, q.retries, d, view, now)
 		} else {
+			q.suspect = max(0, q.suspect-1)
 			l.start(q.target, d, view, now)
 		}
 	}

@@ -33,8 +33,12 @@ type target struct {
 // inherit notes that another owner had a delivery pending. Replays and summaries
 // have no place in the stream's order.
 func (t *target) inherit(d *delivery) {
-	if d.ID.Replay == 0 {
-		t.newestInherited = wait.Later(t.newestInherited, d.began())
+	if d.ID.Replay != 0 {
+		return
+	}
+	t.newestInherited = wait.Later(t.newestInherited, d.began())
+	if t.queue != nil {
+		t.queue.order.doubt()
 	}
 }
 

@@ -13,6 +13,15 @@ type ID struct {
 	Destination string
 }
 
+// Compare puts deliveries in stream order. It goes by publish time, since a stream uses sequences again
+// after a power loss or a deletion. Within a second it goes by sequence, since a cluster's clocks differ.
+func (id ID) Compare(other ID) int {
+	if gap := time.Duration(id.Published - other.Published); gap.Abs() > time.Second {
+		return cmp.Compare(gap, 0)
+	}
+	return cmp.Or(cmp.Compare(id.Sequence, other.Sequence), cmp.Compare(id.Replay, other.Replay))
+}
+
 // A State is where a pending delivery is.
 type State uint8
 
@@ -62,11 +71,4 @@ func (d *Delivery) IsReplay() bool { return d.ID.Replay > 0 }
 
 func (d *Delivery) counted() int { return d.Attempts - d.Free }
 
-// inStreamOrder goes by publish time, since a stream uses sequences again after a
-// power loss or a deletion. Within a second it goes by sequence, since a cluster's clocks differ.
-func inStreamOrder(a, b *Delivery) int {
-	if gap := time.Duration(a.ID.Published - b.ID.Published); gap.Abs() > time.Second {
-		return cmp.Compare(gap, 0)
-	}
-	return cmp.Or(cmp.Compare(a.ID.Sequence, b.ID.Sequence), cmp.Compare(a.ID.Replay, b.ID.Replay))
-}
+func inStreamOrder(a, b *Delivery) int { return a.ID.Compare(b.ID) }

@@ -4,20 +4,26 @@ import (
 	"context"
 	"hash/maphash"
 	"math"
+	"slices"
 
+	"github.com/jethook/jethook/dispatch/internal/destination"
 	"github.com/jethook/jethook/internal/records"
 )
 
-// An index knows which jobs have events in a lane, for `ordering: job`. Jobs with
+// An index knows each job's earliest event in a lane, for `ordering: job`. Jobs with
 // the same hash count as one, which only sends an event through the lane.
 type index struct {
-	jobs     map[uint64]queuedJob // nil until it is asked for and built
+	jobs     jobs // nil until it is asked for and built
 	building bool
 }
 
-type queuedJob struct {
-	first int64  // when its earliest event was published; 0 unless read at a takeover
-	page  uint64 // the sequence of the page with its last event
+// jobs lists each job's events in the lane's order. An event is left out if an earlier one
+// stands behind it, since it is then never the earliest. So the first of a list is the earliest.
+type jobs map[uint64][]queuedEvent
+
+type queuedEvent struct {
+	records.Mark
+	page uint64 // its sequence
 }
 
 // unwritten is the page of an item that is not stored yet.
@@ -27,82 +33,83 @@ var seed = maphash.MakeSeed()
 
 func hash(job string) uint64 { return maphash.String(seed, job) }
 
+func (e queuedEvent) compare(key records.Key) int {
+	return destination.ID{Sequence: e.Sequence, Published: e.Published}.Compare(destination.ID{Sequence: key.Sequence, Published: key.Published})
+}
+
 // Indexed reports whether Holds can answer. If not, it starts reading the lane.
 // Nothing may enter or leave meanwhile.
 func (l *Lane) Indexed() bool {
-	switch i := &l.jobs; {
+	switch i := &l.index; {
 	case i.jobs != nil, i.building, len(l.items) > 0:
 	case l.more:
 		i.building = true
 		l.Tasks.Persist(&indexing{lane: l})
 	default:
-		i.jobs = map[uint64]queuedJob{}
+		i.jobs = jobs{}
 	}
-	return l.jobs.jobs != nil
+	return l.jobs != nil
 }
 
-// Holds reports whether the lane has an event of a job that was published before a time.
-func (l *Lane) Holds(job string, before int64) bool {
-	queued, found := l.jobs.jobs[hash(job)]
-	return found && queued.first < before
+// Holds reports whether the lane has any event of a job.
+func (l *Lane) Holds(job string) bool { return len(l.jobs[hash(job)]) > 0 }
+
+// HoldsEarlier reports whether the lane has an event of a job that comes before key's in the stream.
+func (l *Lane) HoldsEarlier(job string, key records.Key) bool {
+	events := l.jobs[hash(job)]
+	return len(events) > 0 && events[0].compare(key) < 0
 }
 
-func (i *index) append(job string) {
-	if i.jobs != nil {
-		i.jobs[hash(job)] = queuedJob{i.jobs[hash(job)].first, unwritten}
-	}
-}
-
-// stored notes the page that items went to. With page 0 they were taken back, and are
-// forgotten. left are the items that still wait to be written.
-func (i *index) stored(items, left []Item, page uint64) {
-	if i.jobs == nil {
+func (j jobs) append(record *records.Waiting, page uint64) {
+	if j == nil {
 		return
 	}
-	for _, item := range items {
-		if key := hash(item.Job()); page == 0 {
-			delete(i.jobs, key)
-		} else {
-			i.jobs[key] = queuedJob{i.jobs[key].first, page}
-		}
+	job := hash(record.JobID)
+	events := j[job]
+	for len(events) > 0 && events[len(events)-1].compare(record.Key) >= 0 {
+		events = events[:len(events)-1]
 	}
-	for _, item := range left {
-		i.append(item.Job())
+	j[job] = append(events, queuedEvent{record.Key.Mark(), page})
+}
+
+// stored notes the page that an item went to.
+func (j jobs) stored(record *records.Waiting, page uint64) {
+	events := j[hash(record.JobID)]
+	if i, found := slices.BinarySearchFunc(events, record.Key, queuedEvent.compare); found {
+		events[i].page = page
 	}
 }
 
-func (i *index) taken(page *records.Page) {
-	for n := range page.Entries {
-		if key := hash(page.Entries[n].JobID); i.jobs != nil && i.jobs[key].page <= page.At.Sequence {
-			delete(i.jobs, key)
-		}
+// remove forgets a job's events up to a page.
+func (j jobs) remove(jobID string, page uint64) {
+	job := hash(jobID)
+	if next := slices.IndexFunc(j[job], func(e queuedEvent) bool { return e.page > page }); next >= 0 {
+		j[job] = j[job][next:]
+	} else {
+		delete(j, job)
 	}
 }
 
 type indexing struct {
 	lane *Lane
-	jobs map[uint64]queuedJob
+	jobs jobs
 }
 
 func (t *indexing) Run(ctx context.Context) error {
-	t.jobs = map[uint64]queuedJob{}
+	t.jobs = jobs{}
 	for after := (records.PageRef{}); ; {
 		page, err := t.lane.Node.Store.NextPage(ctx, t.lane.id, after)
 		if err != nil {
 			return records.UnlessNotFound(err)
 		}
-		for _, entry := range page.Entries {
-			key, first := hash(entry.JobID), entry.Key.Published
-			if queued, found := t.jobs[key]; found {
-				first = min(first, queued.first)
-			}
-			t.jobs[key] = queuedJob{first, page.At.Sequence}
+		for i := range page.Entries {
+			t.jobs.append(&page.Entries[i].Waiting, page.At.Sequence)
 		}
 		after = page.At
 	}
 }
 
 func (t *indexing) Done(error) {
-	t.lane.jobs = index{jobs: t.jobs}
+	t.lane.index = index{jobs: t.jobs}
 	t.lane.Changed()
 }

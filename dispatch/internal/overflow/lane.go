@@ -21,9 +21,7 @@ const linger = 20 * time.Millisecond
 
 // An Item is a delivery on its way into a lane.
 type Item interface {
-	Job() string
-	Size() int
-	Began() time.Time
+	Record() *records.Waiting
 	// Entry runs on a worker. An entry with no event is left out.
 	Entry(ctx context.Context) (records.Entry, error)
 	// Stored says that the lane has it.
@@ -47,7 +45,7 @@ type Lane struct {
 	id records.LaneID
 	writer
 	reader
-	jobs index
+	index
 }
 
 // NewLane returns a lane that is empty.
@@ -58,7 +56,7 @@ func NewLane(parts *Parts, id records.LaneID) *Lane {
 // Restore takes on the pages that another owner stored.
 func (l *Lane) Restore(extent records.Extent) {
 	l.taken, l.written, l.last = extent.First.Start, extent.Last.End, extent.Last.At.Sequence
-	l.head, l.more, l.since, l.jobs = &extent.First, true, extent.Last.Since, index{}
+	l.head, l.more, l.since, l.index = &extent.First, true, extent.Last.Since, index{}
 	l.inherited = l.last
 }
 

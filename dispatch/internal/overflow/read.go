@@ -86,7 +86,9 @@ func (l *Lane) Take() *OpenPage {
 // pass moves past Head, which stays stored for so many deliveries.
 func (l *Lane) pass(deliveries int) *OpenPage {
 	open := &OpenPage{lane: l, at: l.head.At, left: deliveries}
-	l.jobs.taken(l.head)
+	for i := range l.head.Entries {
+		l.jobs.remove(l.head.Entries[i].JobID, open.at.Sequence)
+	}
 	l.open, l.head, l.more = append(l.open, open), nil, open.at.Sequence != l.last
 	l.memory.Release()
 	l.Head() // reads ahead

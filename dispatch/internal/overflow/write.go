@@ -24,20 +24,20 @@ type writer struct {
 	written records.Tally
 	last    uint64 // the sequence of the last page
 	pages   uint64 // counts the writes
-	// abandoned has the serials of failed writes. One that timed out may be stored all the same.
+	// abandoned has the serials of the writes that got no response, and may be stored all the same.
 	abandoned []uint64
 }
 
 // Append adds a delivery at the tail.
 func (l *Lane) Append(item Item, now time.Time) {
 	if l.Len() == 0 {
-		l.since = item.Began()
+		l.since = item.Record().Began()
 	}
 	if len(l.items) == 0 {
 		l.writeAt = now.Add(linger)
 	}
-	l.items, l.itemBytes = append(l.items, item), l.itemBytes+records.WaitingBytes(item.Size())
-	l.jobs.append(item.Job())
+	l.items, l.itemBytes = append(l.items, item), l.itemBytes+records.WaitingBytes(item.Record().Size)
+	l.jobs.append(item.Record(), unwritten)
 }
 
 // Since is when the first delivery began that entered after the lane was last
@@ -51,7 +51,9 @@ func (l *Lane) Failing() bool { return l.failed }
 func (l *Lane) TakeBack() (items []Item) {
 	if !l.writing {
 		items, l.items, l.itemBytes, l.failed = l.items, nil, 0, false
-		l.jobs.stored(items, nil, 0)
+	}
+	for _, item := range items {
+		l.jobs.remove(item.Record().JobID, unwritten)
 	}
 	return items
 }
@@ -59,27 +61,23 @@ func (l *Lane) TakeBack() (items []Item) {
 func (l *Lane) startWrite(pageSize int) {
 	count, bytes := 0, 0
 	for ; count < min(len(l.items), pageSize) && bytes < records.PageBytes; count++ {
-		bytes += l.items[count].Size()
+		bytes += l.items[count].Record().Size
 	}
 	l.writing = true
 	page := records.Page{LaneID: l.id, Serial: l.Pages.NextSerial(), Start: l.written, Since: l.since}
-	l.Tasks.Write(&pageWrite{lane: l, page: page, serial: page.Serial, items: slices.Clone(l.items[:count]), term: l.Node.Fleet.View().Term})
+	l.Tasks.Write(&pageWrite{lane: l, page: page, items: slices.Clone(l.items[:count]), term: l.Node.Fleet.View().Term})
 }
 
 type pageWrite struct {
-	lane   *Lane
-	items  []Item // afterwards, those that are stored
-	page   records.Page
-	serial uint64
-	term   uint64 // the fleet's, in which the webhook was this node's
+	lane  *Lane
+	items []Item // afterwards, those that are stored
+	page  records.Page
+	term  uint64 // the fleet's, in which the webhook was this node's
 }
 
-func (w *pageWrite) leased() bool {
-	view := w.lane.Node.Fleet.View()
-	return view.Term == w.term && view.Leased(time.Now())
-}
+func (w *pageWrite) leased() bool { return w.lane.Node.Fleet.View().LeasedIn(w.term, time.Now()) }
 
-func (w *pageWrite) Run(ctx context.Context) (err error) {
+func (w *pageWrite) Run(ctx context.Context) error {
 	entries := make([]records.Entry, len(w.items))
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(8)
@@ -98,8 +96,10 @@ func (w *pageWrite) Run(ctx context.Context) (err error) {
 	} else if lost > 0 {
 		entries = entries[:lost]
 	}
-	w.page, err = w.lane.Pages.Append(ctx, w.page, entries, w.leased)
-	w.items = w.items[:w.page.Count()]
+	page, err := w.lane.Pages.Append(ctx, w.page, entries, w.leased)
+	if err == nil {
+		w.items, w.page = w.items[:page.Count()], page
+	}
 	return err
 }
 
@@ -110,7 +110,7 @@ func (w *pageWrite) Done(err error) {
 	if l.failed {
 		l.Report.StorageError(err)
 		if jsapi.Code(err) == 0 {
-			l.abandoned = append(l.abandoned, w.serial)
+			l.abandoned = append(l.abandoned, w.page.Serial)
 		}
 		l.writeAt = time.Now().Add(async.RetryInterval)
 		return
@@ -123,9 +123,9 @@ func (w *pageWrite) Done(err error) {
 		l.Node.Overflow.Take(w.page.End.Bytes - w.page.Start.Bytes)
 	}
 	l.items, l.writeAt = slices.Delete(l.items, 0, len(w.items)), time.Now().Add(linger)
-	l.jobs.stored(w.items, l.items, l.last)
 	for _, item := range w.items {
-		l.itemBytes -= records.WaitingBytes(item.Size())
+		l.jobs.stored(item.Record(), l.last)
+		l.itemBytes -= records.WaitingBytes(item.Record().Size)
 		item.Stored()
 	}
 }

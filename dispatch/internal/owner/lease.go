@@ -33,10 +33,7 @@ type lease struct {
 }
 
 // held reports whether the webhook is certainly still this node's.
-func (l *lease) held(now time.Time) bool {
-	view := l.node.Fleet.View()
-	return view.Leased(now) && view.Term == l.term
-}
+func (l *lease) held(now time.Time) bool { return l.node.Fleet.View().LeasedIn(l.term, now) }
 
 // acquire claims the webhook once its last owner has released it, or is dead.
 func (l *lease) acquire(ctx context.Context, latest *watch.Snapshot) error {

@@ -1,8 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/jethook/jethook/bus"
 	"github.com/jethook/jethook/internal/operations"
@@ -38,7 +42,7 @@ func (s *Server) openSite(ctx context.Context, service *operations.Service) erro
 	}
 	wanted := s.config.Settings
 	publishing := PublisherConfig(wanted)
-	publishing.TracerProvider = s.telemetry.TracerProvider()
+	publishing.TracerProvider = cmp.Or[trace.TracerProvider](s.telemetry.TracerProvider(), noop.NewTracerProvider())
 	publisher, err := bus.NewPublisher(s.js, publishing)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,8 @@ func readBody(w http.ResponseWriter, r *request, limit int64) ([]byte, error) {
 	// Only a writer that has no client, such as a recorder, lacks deadlines.
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(transferTimeout))
-	body, err := io.ReadAll(textfile.NewReader(http.MaxBytesReader(w, r.Body, limit)))
+	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, limit)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	if _, exceeded := errors.AsType[*http.MaxBytesError](err); exceeded {
 		return nil, bodyTooLong(w, limit)
 	}
@@ -52,7 +54,7 @@ func readBody(w http.ResponseWriter, r *request, limit int64) ([]byte, error) {
 		return nil, refuse(http.StatusBadRequest, "read the body: %v", err)
 	}
 	_ = connection.SetReadDeadline(time.Time{})
-	return body, nil
+	return textfile.Decode(body.Bytes())
 }
 
 // readJSON is strict: a mistyped key must not widen what a request selects.

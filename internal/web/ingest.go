@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/propagation"
@@ -18,6 +19,9 @@ const (
 	eventsBody = 4 << 20
 	maxEvents  = 1000
 )
+
+// eventReaders are used again, since one's buffers are ten times as large as a usual event.
+var eventReaders = sync.Pool{New: func() any { return new(eventfile.Reader) }}
 
 type receipt struct {
 	EventIDs []string `json:"event_ids"`
@@ -52,8 +56,11 @@ func readEvents(body []byte) ([]event.View, error) {
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil, refuse(http.StatusBadRequest, "the body is empty; send an event, or an array of them")
 	}
+	events := eventReaders.Get().(*eventfile.Reader)
+	defer eventReaders.Put(events)
+	events.Reset(bytes.NewReader(body))
 	var views []event.View
-	for events := eventfile.NewReader(bytes.NewReader(body)); ; {
+	for {
 		switch view, err := events.Next(); {
 		case errors.Is(err, io.EOF):
 			return views, nil

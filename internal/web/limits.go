@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -58,23 +57,16 @@ func newLimiter(capacity int64, work string) limiter {
 	return limiter{semaphore.NewWeighted(capacity), work}
 }
 
-// acquire waits for room until ctx ends. release may be called more than once.
-func (l limiter) acquire(ctx context.Context, weight int64) (release func(), _ error) {
-	if l.capacity.Acquire(ctx, weight) != nil {
-		return nil, &problem{status: http.StatusServiceUnavailable, retryAfter: "1", Message: "this node is busy with other " + l.work + "; try again"}
-	}
-	return sync.OnceFunc(func() { l.capacity.Release(weight) }), nil
-}
-
 // run serves a request that waits for at most queueTimeout.
 func (l limiter) run(w http.ResponseWriter, r *request, weight int64, serve endpoint) error {
-	ctx, cancel := context.WithTimeout(r.Context(), queueTimeout)
-	defer cancel()
-	release, err := l.acquire(ctx, weight)
-	if err != nil {
-		return err
+	if !l.capacity.TryAcquire(weight) {
+		ctx, cancel := context.WithTimeout(r.Context(), queueTimeout)
+		defer cancel()
+		if l.capacity.Acquire(ctx, weight) != nil {
+			return &problem{status: http.StatusServiceUnavailable, retryAfter: "1", Message: "this node is busy with other " + l.work + "; try again"}
+		}
 	}
-	defer release()
+	defer l.capacity.Release(weight)
 	return serve(w, r)
 }
 

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/jethook/jethook/internal/operations"
 )
@@ -61,10 +62,10 @@ func (h *Handler) startTask(w http.ResponseWriter, r *request, kind taskKind, do
 // done by its first report of progress.
 func (l limits) searching(do work) work {
 	return func(ctx context.Context, report func(operations.Progress)) (operations.Progress, error) {
-		release, err := l.searches.acquire(ctx, 1)
-		if err != nil {
+		if l.searches.capacity.Acquire(ctx, 1) != nil {
 			return operations.Progress{}, context.Cause(ctx)
 		}
+		release := sync.OnceFunc(func() { l.searches.capacity.Release(1) })
 		defer release()
 		return do(ctx, func(progress operations.Progress) {
 			release()

@@ -22,18 +22,23 @@ var ErrTooLarge = fmt.Errorf("larger than the limit of %d KiB", event.MaxSize>>1
 // A Reader reads JSON values that follow one another, each an event or an array
 // of events. It holds one event at a time, however long the input.
 type Reader struct {
-	input   *source
-	decoder *jsontext.Decoder
+	input   source
+	decoder jsontext.Decoder
 	events  int
 }
 
 // NewReader reads UTF-8 text.
 func NewReader(text io.Reader) *Reader {
-	input := &source{text: text}
+	r := new(Reader)
+	r.Reset(text)
+	return r
+}
+
+// Reset starts on another text, with the buffers of the last. It also readies the zero Reader.
+func (r *Reader) Reset(text io.Reader) {
+	r.input, r.events = source{text: text, decoder: &r.decoder}, 0
 	// What an event may hold is for event.Read to say.
-	decoder := jsontext.NewDecoder(input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	input.consumed = decoder.InputOffset
-	return &Reader{input: input, decoder: decoder}
+	r.decoder.Reset(&r.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // Next returns io.EOF after the last event. An error in the text names its event and line.

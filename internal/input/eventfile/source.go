@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/jethook/jethook/event"
 )
 
@@ -21,7 +23,7 @@ const (
 type source struct {
 	text            io.Reader
 	bytes, lineEnds int64
-	consumed        func() int64
+	decoder         *jsontext.Decoder
 
 	// masked holds, for each word, the offsets at which it is still masked.
 	masked [len(nonFinite)][]int64
@@ -35,7 +37,7 @@ type source struct {
 // Read is called only when all that the decoder holds is part of one unfinished
 // value. That is the moment to refuse a value that is too large.
 func (s *source) Read(buffer []byte) (int, error) {
-	if s.bytes-s.consumed() > 2*event.MaxSize { // room for the white space before it
+	if s.bytes-s.decoder.InputOffset() > 2*event.MaxSize { // room for the white space before it
 		return 0, ErrTooLarge
 	}
 	for len(s.ready) == 0 {
@@ -82,7 +84,7 @@ func (s *source) mask(read []byte) {
 
 // unmask restores the words in a copy of the value that the decoder has just read.
 func (s *source) unmask(value []byte) []byte {
-	end := s.consumed()
+	end := s.decoder.InputOffset()
 	start := end - int64(len(value))
 	for i, word := range nonFinite {
 		for ; len(s.masked[i]) > 0 && s.masked[i][0] < end; s.masked[i] = s.masked[i][1:] {

@@ -134,8 +134,12 @@ func (c *Consumer) Pull(demand Demand, interval time.Duration, now time.Time) (w
 	if c.state != Attached {
 		return wake
 	}
+	demand.Room -= len(c.arrivals)
 	if f.State == jsapi.PullOpen {
 		if now.Before(f.deadline) {
+			if !c.gaps.open() { // only a pull with one starting time can show that they are filled
+				f.extend(demand, c.backlog, now)
+			}
 			return f.deadline
 		}
 		f.abandon()
@@ -144,13 +148,12 @@ func (c *Consumer) Pull(demand Demand, interval time.Duration, now time.Time) (w
 			return now
 		}
 	}
-	demand.Room -= len(c.arrivals)
 	batch, bytes, wake := f.size(demand, c.gaps.due, now)
 	if batch == 0 {
 		return wake
 	}
 	if batch > f.Batch() && c.backlog > smallBatch && len(f.Messages) == 0 {
-		_ = c.openInbox(MaxBatch) // or else go on with the small one
+		_ = c.openInbox(2 * MaxBatch) // or else go on with the small one
 	}
 	expires := wait.Aligned(now, 2*interval).Sub(now) + interval
 	if c.gaps.open() {

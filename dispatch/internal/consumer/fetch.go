@@ -15,8 +15,8 @@ import (
 const (
 	// MaxBatch is the most events that one pull asks for.
 	MaxBatch = 500
-	// smallBatch is the most until there has been a backlog. An inbox for MaxBatch
-	// would be a third of what an idle webhook keeps on the heap.
+	// smallBatch is the most until there has been a backlog. An inbox for two full
+	// batches would be half of what an idle webhook keeps on the heap.
 	smallBatch   = 32
 	maxPullBytes = 1 << 20
 	// briefPull is the life of a pull that has memory reserved for it.
@@ -63,10 +63,10 @@ type fetcher struct {
 // size returns how much to pull now. When that is nothing, wake is when to ask again.
 func (f *fetcher) size(demand Demand, gapsDue, now time.Time) (batch, bytes int, wake time.Time) {
 	memory, storage := &f.budget.Memory, &f.budget.Storage
-	batch = min(demand.Room, f.maxBatch, eventsIn(memory.EvenRoom()))
+	batch = min(demand.Room, f.maxBatch, f.budget.EventsIn(memory.EvenRoom()))
 	bytes = int(min(memory.EvenRoom(), storage.Room(), maxPullBytes))
 	anyEvent := f.maxPayload + records.Overhead
-	worthwhile := min(demand.Limit/4, f.maxBatch, eventsIn(memory.Part()/2))
+	worthwhile := min(demand.Limit/4, f.maxBatch, f.budget.EventsIn(memory.Part()/2))
 	switch {
 	case demand.Stalled && (batch < 1 || bytes <= f.needs):
 		if now.Before(gapsDue) {
@@ -92,16 +92,41 @@ func (f *fetcher) size(demand Demand, gapsDue, now time.Time) (batch, bytes int,
 // stays within the webhook's own part of the node's memory, and can wait long.
 func (f *fetcher) request(batch, bytes int, expires time.Duration, now time.Time) {
 	batch = min(batch, f.Batch())
-	if part := f.budget.Memory.Part(); f.backlogged || f.needs > 0 {
+	brief := f.backlogged || f.needs > 0
+	if part := f.budget.Memory.Part(); brief {
 		// Small events use little of max_bytes, so the last one's size is the guide.
 		bytes, expires = min(bytes, max(int(part), 2*f.needs, 2*batch*f.lastSize)), min(expires, briefPull)
-		f.reserved = f.budget.Memory.Reserve(int64(bytes + batch*share.EventOverhead))
 	} else {
-		batch, bytes = min(batch, eventsIn(part)), min(bytes, int(part))
+		batch, bytes = min(batch, f.budget.EventsIn(part)), min(bytes, int(part))
 	}
 	f.requested, f.deadline, f.bytes = now, now.Add(expires+pullGrace), bytes
 	f.brought, f.responded = false, false
 	_ = f.Request(batch, bytes, expires) // one that cannot be sent ends at its deadline, like one that is lost
+	if brief {
+		f.reserveLeft()
+	}
+}
+
+// extend asks for another full batch of a backlog before the open pull has ended.
+// Otherwise the server would stand idle while each request waits behind the acks before it.
+func (f *fetcher) extend(demand Demand, backlog uint64, now time.Time) {
+	left, leftBytes := f.Left()
+	batch, bytes := f.maxBatch, 2*f.maxBatch*f.lastSize
+	if !f.backlogged || !f.brought || f.Overtaken() || bytes > maxPullBytes || left+batch > min(demand.Room, f.Batch()) || backlog < uint64(left+batch) {
+		return
+	}
+	f.reserveLeft()
+	if f.budget.Memory.EvenRoom() >= f.budget.MemoryFor(batch, bytes) && f.budget.Storage.Room() >= int64(leftBytes+bytes) {
+		f.requested, f.deadline = now, now.Add(briefPull+pullGrace)
+		_ = f.Extend(batch, bytes, briefPull) // as in request
+		f.reserveLeft()
+	}
+}
+
+// reserveLeft reserves memory for what the open pull may still bring.
+func (f *fetcher) reserveLeft() {
+	f.reserved.Release()
+	f.reserved = f.budget.Memory.Reserve(f.budget.MemoryFor(f.Left()))
 }
 
 // take reports whether a message is an event, and how it has ended the open pull, if it has.
@@ -136,6 +161,3 @@ func (f *fetcher) abandon() {
 	f.reserved.Release()
 	f.State = jsapi.PullNone
 }
-
-// eventsIn is how many events an amount of memory allows, and at least one.
-func eventsIn(memory int64) int { return max(1, int(memory/share.EventOverhead)) }

@@ -53,7 +53,7 @@ func startAttempt(l *Loop, first *delivery, now time.Time) {
 		}
 		e := attemptEvent{delivery: d, view: d.event, trace: d.trace}
 		if !d.loaded() {
-			e.read, unloaded = newRead(l, d), unloaded+int64(d.Size)+share.EventOverhead
+			e.read, unloaded = newRead(l, d), unloaded+l.Budget.MemoryFor(1, d.Size)
 		}
 		a.events, a.number, d.since = append(a.events, e), max(a.number, d.Attempts+1), now
 	}

@@ -56,6 +56,7 @@ func (c *Controller) Configure(webhook kvconfig.Webhook, state *records.State, n
 	if config.many {
 		c.Node.RequestSlots.Grow(c.Node.Settings.MaxCustomerDeliveries)
 	}
+	c.Budget.Batched = config.Batch != nil
 	c.ages.skip, c.ages.maxAge = state.Skip, config.MaxAge()
 	c.targets.Configure(config.policy, c.targets.destinations, c.pending.scheduled, now)
 	c.digester.Configure(digest.NewPolicy(config.Digest))

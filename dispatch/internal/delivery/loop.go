@@ -89,7 +89,7 @@ func (l *Loop) Step(interval time.Duration, now time.Time) (wake time.Time) {
 		wake = l.queues.step(now)
 	}
 	sendAt := l.send(now)
-	if l.config.Batch != nil && (l.room(now) <= 0 || l.Budget.Memory.EvenRoom() < 2*share.EventOverhead) {
+	if l.config.Batch != nil && (l.room(now) <= 0 || l.Budget.Memory.EvenRoom() < l.Budget.MemoryFor(2, 0)) {
 		l.targets.own.FlushBatch()
 		sendAt = l.send(now)
 	}
@@ -306,7 +306,7 @@ func (l *Loop) send(now time.Time) (wake time.Time) {
 		if l.endIfOver(d, now) {
 			continue
 		}
-		if !d.loaded() && l.Budget.Memory.RoomForOne() < int64(d.Size)+share.EventOverhead {
+		if !d.loaded() && l.Budget.Memory.RoomForOne() < l.Budget.MemoryFor(1, d.Size) {
 			break // until an attempt ends, or the next tick
 		}
 		if !l.slots.Take() {

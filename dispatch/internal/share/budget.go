@@ -5,6 +5,9 @@ package share
 // that is merely busy would store them as waiting deliveries.
 const EventOverhead = 4 << 10
 
+// batchedOverhead replaces EventOverhead for a webhook with batches, which sends four times as fast.
+const batchedOverhead = EventOverhead / 4
+
 // A Budget is one webhook's shares of its node's quotas.
 type Budget struct {
 	// Memory is in bytes, for events that are loaded or being pulled.
@@ -13,11 +16,24 @@ type Budget struct {
 	Storage Share
 	// Pending is in deliveries.
 	Pending Share
+	// Batched says that the webhook sends batches.
+	Batched bool
 }
+
+// MemoryFor is what a number of events are charged that have so many bytes together.
+func (b *Budget) MemoryFor(events, bytes int) int64 {
+	if b.Batched {
+		return int64(bytes + events*batchedOverhead)
+	}
+	return int64(bytes + events*EventOverhead)
+}
+
+// EventsIn is how many small events an amount of memory allows, and at least one.
+func (b *Budget) EventsIn(memory int64) int { return max(1, int(memory/b.MemoryFor(1, 0))) }
 
 // ReserveMemory reserves the memory for one event of a size.
 func (b *Budget) ReserveMemory(eventSize int) Reservation {
-	return b.Memory.Reserve(int64(eventSize) + EventOverhead)
+	return b.Memory.Reserve(b.MemoryFor(1, eventSize))
 }
 
 // Tight reports whether the webhook holds half of the storage or of the pending

@@ -26,7 +26,7 @@ const (
 // spareMessages is room for statuses, and for some of what an abandoned request still brings.
 const spareMessages = 16
 
-// A Puller makes pull requests to one consumer, one at a time. It is for one goroutine.
+// A Puller makes pull requests to one consumer. It is for one goroutine.
 //
 // The jetstream package prefetches by its own count, while the ack timer runs.
 // It also takes a stored message with a Status header for the server's own
@@ -42,11 +42,13 @@ type Puller struct {
 	inbox        string
 	requests     int
 
-	reply           string
-	messages, bytes int       // still to come
-	ending          PullState // what the server's status said, if it has come
-	unsent          int       // the part of messages that, by that status, will not come
+	reply  string
+	asked  amount    // less what has come
+	ending PullState // what the server's last status said, or PullFilled
+	unsent amount    // the part of asked that, by its statuses, will not come
 }
+
+type amount struct{ messages, bytes int }
 
 // NewPuller opens an inbox with room for requests of up to batch messages.
 func NewPuller(js jetstream.JetStream, stream, consumer string, batch int) (_ *Puller, err error) {
@@ -69,8 +71,20 @@ func (p *Puller) Batch() int { return cap(p.Messages) - spareMessages }
 func (p *Puller) Request(messages, bytes int, expires time.Duration) error {
 	p.requests++
 	p.reply, p.State, p.ending = p.inbox+strconv.Itoa(p.requests), PullOpen, PullFilled
-	p.messages, p.bytes, p.unsent = messages, bytes, 0
+	p.asked, p.unsent = amount{}, amount{}
+	return p.Extend(messages, bytes, expires)
+}
+
+// Extend adds a request to the open one, so that the server need not pause between
+// them. They count as one, which ends when both have. Left must stay within Batch.
+func (p *Puller) Extend(messages, bytes int, expires time.Duration) error {
+	p.asked = amount{p.asked.messages + messages, p.asked.bytes + bytes}
 	return p.conn.PublishRequest(p.subject, p.reply, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, expires))
+}
+
+// Left is the most that the open request may still bring.
+func (p *Puller) Left() (messages, bytes int) {
+	return p.asked.messages - p.unsent.messages, p.asked.bytes - p.unsent.bytes
 }
 
 // Take counts a message against the open request, and reports whether it is a
@@ -81,14 +95,14 @@ func (p *Puller) Take(message *nats.Msg) (stored bool) {
 	case p.State != PullOpen:
 		return stored
 	case stored:
-		p.messages, p.bytes = p.messages-1, p.bytes-message.Size()
+		p.asked = amount{p.asked.messages - 1, p.asked.bytes - message.Size()}
 	case message.Subject == p.reply:
 		p.takeStatus(message.Header)
 	}
-	if p.messages <= 0 || p.bytes <= 0 {
-		p.State = PullFilled
-	} else if p.messages <= p.unsent {
+	if messages, bytes := p.Left(); messages <= 0 {
 		p.State = p.ending
+	} else if bytes <= 0 {
+		p.State = PullFilled
 	}
 	return stored
 }
@@ -96,11 +110,14 @@ func (p *Puller) Take(message *nats.Msg) (stored bool) {
 // takeStatus does not end the request by itself. On a cluster a status can
 // overtake messages, which wait for a quorum.
 func (p *Puller) takeStatus(status nats.Header) {
-	var err error
-	if p.unsent, err = strconv.Atoi(status.Get("Nats-Pending-Messages")); err != nil {
-		p.unsent = p.messages
+	messages, err := strconv.Atoi(status.Get("Nats-Pending-Messages"))
+	bytes, _ := strconv.Atoi(status.Get("Nats-Pending-Bytes"))
+	if err != nil {
+		messages = p.asked.messages
 	}
+	p.unsent = amount{p.unsent.messages + messages, p.unsent.bytes + bytes}
 	switch {
+	case strings.EqualFold(status.Get("Description"), "Batch Completed"):
 	case status.Get("Status") == "408":
 		p.ending = PullExpired
 	case strings.EqualFold(status.Get("Description"), "Message Size Exceeds MaxBytes"): // 409 has many meanings

@@ -50,6 +50,17 @@ func TestFullBatchesGoAtOnceAndTheLimitIsTenOfThem(t *testing.T) {
 	r.until("the batches are counted", func() bool { return r.node.Metrics()[0].Batches == 5 })
 }
 
+func TestASlowReceiverGetsTenDefaultBatchesAtOnce(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	to := r.receiver()
+	release := to.hangs()
+	r.backlog(to, `"batch":{"max_wait_secs":3600}`, 5000)
+	to.await(10)
+	release()
+	r.settled("h", 5000)
+	equal(t, "batches", fmt.Sprint(to.batchSizes()), fmt.Sprint(slices.Repeat([]int{500}, 10)))
+}
+
 func TestABatchIsNoLargerThanAStatedPendingLimit(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	to := r.receiver()

@@ -214,13 +214,25 @@ func (l *lap) startWaiting(ctx context.Context) (*process, error) {
 	})
 }
 
+// errStalled says that the bare loop has stopped pulling. A race in nats.go's Consume does
+// that now and then, for 30 seconds, which would flatter whatever is compared with it.
+var errStalled = errors.New("the bare loop stalled")
+
 // await returns once the receiver has every delivery.
 func (l *lap) await(contender *process, count *count) error {
-	select {
-	case <-count.done:
-		return nil
-	case <-contender.exited:
-		return fmt.Errorf("after %d of %d deliveries, %w", count.delivered.Load(), l.deliveries(), contender.failure)
+	for before := int64(-1); ; {
+		select {
+		case <-count.done:
+			return nil
+		case <-contender.exited:
+			return fmt.Errorf("after %d of %d deliveries, %w", count.delivered.Load(), l.deliveries(), contender.failure)
+		case <-time.After(2 * time.Second):
+		}
+		delivered := count.delivered.Load()
+		if l.contender == bare && delivered > 0 && delivered == before {
+			return errStalled
+		}
+		before = delivered
 	}
 }
 

@@ -11,6 +11,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -99,6 +100,9 @@ func race(ctx context.Context, s scenario, o options) (results, error) {
 			unit := max(1, c.work.batch) // a last batch that is not full would time max_wait_secs
 			c.work.events = unit * max(1, int(float64(c.work.events)*o.scale)/unit)
 			figures, err := runLap(ctx, c, o.programs)
+			for tries := 1; errors.Is(err, errStalled) && tries < 5; tries++ {
+				figures, err = runLap(ctx, c, o.programs)
+			}
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}

@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -192,6 +193,54 @@ func TestADeliveryThatACrashLeftInTwoPagesIsSentOnce(t *testing.T) {
 	r.start()
 	r.until("nothing is left stored", func() bool { return r.stored(overflowStream) == 0 })
 	to.gotOnly("twice", "last")
+}
+
+func TestASecondCopyIsRecognisedAfterManyNewEventsHavePassedIt(t *testing.T) {
+	const newEvents = 30
+	r := withTenants(t, dispatch.Config{}, `,"max_pending_deliveries":4`)
+	// Three requests hang. That leaves a place for new events, and none for the retry lane.
+	first, others := make(chan struct{}), make(chan struct{})
+	to := r.receiver().answers(func(_ http.ResponseWriter, q request) {
+		switch q.job {
+		case "twice":
+			q.hangUntil(first)
+		case "a", "b":
+			q.hangUntil(others)
+		}
+	})
+	r.putEndpoint("acme.main", to, `,"paused":true`)
+	dead := r.replaceOwner("acme.main")
+	message, entry := dead.pull(event.Started, "twice")
+	dead.appendPage(records.RetryLane, entry)
+	r.check(message.DoubleAck(t.Context()))
+	dead.queue(records.RetryLane, event.Started, "a")
+	dead.queue(records.RetryLane, event.Started, "b")
+	dead.appendPage(records.RetryLane, entry)
+	r.start()
+	r.await("h", "the lane is adopted", func(s dispatch.Stats) bool { return s.Overflow == 4 })
+	r.publishFor("acme", newEvents)
+	r.await("h", "the new events are queued", func(s dispatch.Stats) bool { return s.Overflow == 4+newEvents })
+
+	r.putEndpoint("acme.main", to, "")
+	to.await(3 + newEvents)
+	close(first)
+	r.await("h", "only two are left", func(s dispatch.Stats) bool { return s.Overflow == 0 && s.Pending == 2 })
+	close(others)
+	to.gotEachOnce(3 + newEvents)
+}
+
+func TestADeliveryThatACrashLeftStoredAndUnacknowledgedIsSentOnce(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	to := r.receiver()
+	r.putEndpoint("acme.main", to, "")
+	dead := r.replaceOwner("acme.main")
+	_, entry := dead.pull(event.Started, "twice")
+	dead.storeWaiting(entry)
+
+	r.start()
+	r.until("the event has come again", func() bool { return r.consumer("h").NumAckPending == 0 })
+	r.settled("h", 1)
+	to.gotOnly("twice")
 }
 
 func TestAWaitingSummaryDoesNotMakeTheWholeQueuePendingAtATakeover(t *testing.T) {

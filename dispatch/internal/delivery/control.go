@@ -112,6 +112,9 @@ func (c *Controller) Tick(now time.Time) {
 		c.sweep(c.ages.maxAge > 0, now)
 	}
 	c.queues.tick(c.Loop)
+	if len(c.queues.all)+len(c.unsorted) == 0 && !c.Consumer.HasGaps() {
+		c.duplicates = duplicates{} // no second copy can come
+	}
 	c.erasures = slices.DeleteFunc(c.erasures, c.erased)
 	c.Consumer.FlushNAKs()
 	c.Consumer.Shrink()
@@ -213,6 +216,8 @@ func (l *Loop) Adopt(record *records.Waiting, inStream bool) {
 	t := l.targets.get(record.Key.Destination, l.config, now)
 	if record.Ack != "" {
 		d.place = l.Consumer.Adopt(record.Key, record.Ack, inStream)
+	} else if record.Key.Replay == 0 {
+		l.duplicates.expect(now) // its event was to be acknowledged once it was stored
 	}
 	t.inherit(d)
 	l.add(t, d)
@@ -221,7 +226,9 @@ func (l *Loop) Adopt(record *records.Waiting, inStream bool) {
 
 // AdoptLane takes on a lane of the overflow queue that another owner stored.
 func (c *Controller) AdoptLane(extent records.Extent) {
-	queueOf(c.Loop, c.targets.get(extent.First.Destination, c.config, time.Now())).restore(extent)
+	now := time.Now()
+	queueOf(c.Loop, c.targets.get(extent.First.Destination, c.config, now)).restore(extent)
+	c.duplicates.expect(now)
 }
 
 // AdoptDigest takes on the groups that another owner's digest stored.

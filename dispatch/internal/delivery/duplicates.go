@@ -1,22 +1,38 @@
 package delivery
 
-import "github.com/jethook/jethook/dispatch/internal/destination"
+import (
+	"time"
 
-// duplicateWindow is how many deliveries apart two copies are still recognised.
-const duplicateWindow = 20_000
+	"github.com/jethook/jethook/dispatch/internal/destination"
+)
 
-// duplicates recognises the second copy of a delivery that an overflow queue holds
-// twice. A crash leaves two when it interrupts a move, so deliveries are remembered only after a takeover.
+const (
+	// duplicateWindow is how many deliveries apart two copies are still recognised.
+	duplicateWindow = 20_000
+	// clockMargin allows for the stream's clock being ahead of the node's.
+	clockMargin = time.Minute
+)
+
+// duplicates recognises the second copy of a delivery. A crash leaves two when it interrupts
+// a move between the stream, a waiting record and a page, so only deliveries from before
+// a takeover are remembered.
 type duplicates struct {
+	before time.Time
 	// The latest finished deliveries, in two generations.
 	newer, older map[destination.ID]struct{}
 }
 
-func (s *duplicates) remember(id destination.ID) {
+// expect notes that the deliveries which have begun by now may have two copies.
+func (s *duplicates) expect(now time.Time) { s.before = now.Add(clockMargin) }
+
+func (s *duplicates) remember(d *delivery) {
+	if !d.began().Before(s.before) {
+		return
+	}
 	if s.newer == nil || len(s.newer) >= duplicateWindow {
 		s.newer, s.older = map[destination.ID]struct{}{}, s.newer
 	}
-	s.newer[id] = struct{}{}
+	s.newer[d.ID] = struct{}{}
 }
 
 func (s *duplicates) has(id destination.ID) bool {

@@ -57,12 +57,13 @@ type Loop struct {
 	limit  int     // of pending deliveries, for each destination
 	ages   ages
 
-	pending  pending
-	targets  targets
-	queues   queues
-	rescue   rescue
-	pacer    pacer
-	digester *digest.Digester
+	pending    pending
+	targets    targets
+	queues     queues
+	duplicates duplicates
+	rescue     rescue
+	pacer      pacer
+	digester   *digest.Digester
 	// incoming counts the replays and malformed events that are being stored.
 	incoming int
 	unsorted []unsortedEvent
@@ -271,7 +272,7 @@ func (l *Loop) offer(t *target, d *delivery, receipt *consumer.Receipt, view eve
 
 // start makes a delivery pending, unless a crash has left another copy, which is pending or finished.
 func (l *Loop) start(t *target, d *delivery, view event.View, now time.Time) {
-	if l.pending.find(d.ID) != nil || l.queues.duplicates.has(d.ID) {
+	if l.pending.find(d.ID) != nil || l.duplicates.has(d.ID) {
 		d.release()
 		return
 	}
@@ -328,13 +329,13 @@ func (l *Loop) add(t *target, d *delivery) {
 func (l *Loop) forget(d *delivery) {
 	t := d.target
 	l.pending.remove(d)
+	if d.shed {
+		t.queue.shedding--
+	} else {
+		l.duplicates.remember(d)
+	}
 	if t.queue != nil {
 		t.queue.touch()
-		if d.shed {
-			t.queue.shedding--
-		} else if t.queue.suspect > 0 {
-			l.queues.duplicates.remember(d.ID)
-		}
 	} else if t.pending == 0 && t != l.targets.own {
 		l.targets.release(t, time.Now())
 	}

@@ -20,9 +20,7 @@ type queue struct {
 	target          *target
 	unread, retries *overflow.Lane
 	shedding        int // deliveries that have left for the retry lane, and are still pending
-	// suspect is how many more deliveries must leave the lanes before none can have a second copy. See duplicates.
-	suspect int
-	order   order
+	order           order
 }
 
 // queueOf returns a target's queue, which it makes if need be.
@@ -83,9 +81,6 @@ func (q *queue) blocksStream() bool {
 // step moves deliveries in and out, and returns when to call it again.
 func (q *queue) step(now time.Time) (wake time.Time) {
 	l := q.loop
-	if q.order.restoring {
-		q.suspect = max(q.suspect, q.len()+2*l.limit) // with those that are pending or unacknowledged, and may yet enter
-	}
 	if l.mode == delivering && !l.awaitsRedeliveries() && len(l.unsorted) == 0 && q.order.jobsAreIndexed() {
 		q.order.restore(now)
 		for q.feed(q.retries, now) || q.feed(q.unread, now) {
@@ -170,7 +165,6 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 		if q.order.followsJob(&d.Delivery) && l.pending.find(d.ID) == nil {
 			divert(q, q.retries, d, view, now)
 		} else {
-			q.suspect = max(0, q.suspect-1)
 			l.start(q.target, d, view, now)
 		}
 	}

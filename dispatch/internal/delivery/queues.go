@@ -15,9 +15,8 @@ type queues struct {
 	// lastFull is when a customer's queue last had no room for an event.
 	lastFull time.Time
 
-	pages      *records.PageWriter // nil until the first queue
-	used       bool                // there has been a queue since the last cleanup
-	duplicates duplicates
+	pages *records.PageWriter // nil until the first queue
+	used  bool                // there has been a queue since the last cleanup
 }
 
 // tick has every queue stepped, and cleans up after the last.
@@ -26,7 +25,7 @@ func (qs *queues) tick(l *Loop) {
 		q.touch()
 	}
 	if qs.used && len(qs.all) == 0 {
-		qs.used, qs.duplicates = false, duplicates{}
+		qs.used = false
 		l.Tasks.Write(revocation{l})
 	}
 }

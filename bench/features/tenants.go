@@ -52,7 +52,7 @@ func tenantFeatures(count int) []feature {
 		{"dead list --tenant", cli("dead list customers --tenant acme"), letters(acmeEvents), 1, question},
 		{"dead list --tenant", api("GET " + acme + "/dead"), "status_not_retried", 50, question},
 		{"dead list --tenant", page("#/webhooks/customers/tenants/acme?tab=dead", "td"), "\t401\t", 25, question},
-		{"dead list --tenant", portal("dead", "td"), "401", 25, question},
+		{"dead list --tenant", portal("dead", "td"), "\t401\t", 25, question},
 		{"dead show --tenant", cli("dead show customers --tenant acme --json"), "first line", acmeEvents, question},
 		{"explain --tenant", cli("explain --json --tenant acme " + jobID(job)), `"status_not_retried"`, 1, question},
 		{"a dead letter's request", api("GET " + acme + "/events/" + eventID(job) + "/request"), `"method":"POST"`, 1, question},

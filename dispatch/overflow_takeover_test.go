@@ -341,3 +341,22 @@ func TestAPageThatAKilledServerBringsBackIsNeitherSentNorCounted(t *testing.T) {
 	equal(t, "drops", r.settled("h", 2).DroppedEvents, 0)
 	to.gotOnly("first", "second")
 }
+
+func TestAnInheritedRetryLaneDrainsWhileTheStoreRefusesPages(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	to := r.receiver()
+	r.apply("h", to, `"ordering":"job"`)
+	dead := r.replaceOwner("")
+	dead.queue(records.RetryLane, event.Enqueued, "j")
+	message, entry := dead.pull(event.Started, "j")
+	dead.appendPage(records.RetryLane, entry)
+	dead.storeWaiting(entry)
+	r.check(message.DoubleAck(t.Context()))
+	dead.queue(records.RetryLane, event.Completed, "j")
+	dead.pull(event.Started, "other") // nothing moves until this has come again
+
+	r.start()
+	r.fill(overflowStream)
+	r.settled("h", 4)
+	to.gotInOrder("j", event.Enqueued, event.Started, event.Completed)
+}

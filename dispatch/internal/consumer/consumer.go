@@ -230,7 +230,7 @@ func (c *Consumer) Buffered() int { return len(c.arrivals) }
 func (c *Consumer) Polled(number uint64) { c.gate.completed(number) }
 
 // Events yields the new events that may pass, in the order of their arrival.
-// The caller must Release each receipt in the end.
+// The caller must Release each receipt in the end, or Forget it after a Confirmation.
 func (c *Consumer) Events(yield func(bus.Message, *Receipt) bool) {
 	taken := 0
 	for more := !c.suspect; more && taken < len(c.arrivals) && c.arrivals[taken].Sequence <= c.gate.open; taken++ {

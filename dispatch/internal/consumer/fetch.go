@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxBatch is the most events that one pull asks for.
+	// MaxBatch is the most events that one request asks for.
 	MaxBatch = 500
 	// smallBatch is the most until there has been a backlog. An inbox for two full
 	// batches would be half of what an idle webhook keeps on the heap.
@@ -54,7 +54,7 @@ type fetcher struct {
 	brought             bool // the open pull has brought an event
 	responded           bool // or anything at all
 
-	backlogged bool // the last pull ended because it was full
+	backlogged bool // the last pull ended because it was full, or the next is to be brief
 	needs      int  // the next event is known to take more bytes than this
 	lastSize   int
 	unanswered int // pulls in a row that got no response
@@ -112,7 +112,9 @@ func (f *fetcher) request(batch, bytes int, expires time.Duration, now time.Time
 func (f *fetcher) extend(demand Demand, backlog uint64, now time.Time) {
 	left, leftBytes := f.Left()
 	batch, bytes := f.maxBatch, 2*f.maxBatch*f.lastSize
-	if !f.backlogged || !f.brought || f.Overtaken() || bytes > maxPullBytes || left+batch > min(demand.Room, f.Batch()) || backlog < uint64(left+batch) {
+	flowing := f.backlogged && f.brought && !f.Overtaken() && backlog >= uint64(left+batch)
+	fits := left+batch <= min(demand.Room, f.Batch(), 2*batch) && bytes <= maxPullBytes
+	if !flowing || !fits {
 		return
 	}
 	f.reserveLeft()

@@ -122,16 +122,14 @@ func (c Confirmation) Send(ctx context.Context) error {
 	acking, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
 	_, err := c.js.Conn().RequestWithContext(acking, c.subject, ackBody)
-	if err != nil {
-		asking, cancel := context.WithTimeout(ctx, jsapi.Timeout)
-		defer cancel()
-		durable, lookup := c.js.Consumer(asking, c.stream, c.consumer)
-		if errors.Is(lookup, jetstream.ErrConsumerNotFound) || lookup == nil && durable.CachedInfo().Delivered.Stream < c.sequence {
-			return nil
-		}
+	if err == nil {
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("acknowledge an event: %w", err)
+	asking, cancel := context.WithTimeout(ctx, jsapi.Timeout)
+	defer cancel()
+	durable, lookup := c.js.Consumer(asking, c.stream, c.consumer)
+	if errors.Is(lookup, jetstream.ErrConsumerNotFound) || lookup == nil && durable.CachedInfo().Delivered.Stream < c.sequence {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("acknowledge an event: %w", err)
 }

@@ -227,7 +227,7 @@ func (l *Loop) Adopt(record *records.Waiting, inStream bool) {
 // AdoptLane takes on a lane of the overflow queue that another owner stored.
 func (c *Controller) AdoptLane(extent records.Extent) {
 	now := time.Now()
-	queueOf(c.Loop, c.targets.get(extent.First.Destination, c.config, now)).restore(extent)
+	queueOf(c.Loop, c.targets.get(extent.First.Destination, c.config, now)).adopt(extent)
 	c.duplicates.expect(now)
 }
 

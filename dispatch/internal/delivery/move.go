@@ -17,10 +17,8 @@ type move struct {
 	delivery *delivery
 	record   records.Waiting
 	event    event.View
-	read     *read // of a delivery whose event is not in memory
-	// wasPending is false for an event that goes straight to the lane. It has memory of its own.
-	wasPending bool
-	memory     share.Reservation
+	read     *read             // of a delivery whose event is not in memory
+	memory   share.Reservation // of an event that goes straight to the lane, and is not pending
 }
 
 // tryOverflow sends an event from the stream to a lane, if it cannot or must not be
@@ -117,7 +115,7 @@ func shedWaiting(l *Loop, t *target, now time.Time) {
 
 // shed moves a pending delivery to the retry lane. It is settled once its page is stored.
 func shed(q *queue, d *delivery, now time.Time) {
-	m := &move{queue: q, delivery: d, record: d.record(), event: d.event, wasPending: true}
+	m := &move{queue: q, delivery: d, record: d.record(), event: d.event}
 	if !d.loaded() {
 		m.read = newRead(q.loop, d)
 	}
@@ -140,7 +138,7 @@ func (m *move) Entry(ctx context.Context) (records.Entry, error) {
 
 func (m *move) Stored() {
 	l, d := m.queue.loop, m.delivery
-	if !m.wasPending {
+	if !d.shed {
 		m.memory.Release()
 		d.release()
 		return
@@ -157,7 +155,7 @@ func (m *move) Stored() {
 // undo makes the delivery pending, after its lane has given it back unstored.
 func (m *move) undo(now time.Time) {
 	l, t, d := m.queue.loop, m.queue.target, m.delivery
-	if !m.wasPending {
+	if !d.shed {
 		m.memory.Release()
 		l.start(t, d, m.event, now)
 		return

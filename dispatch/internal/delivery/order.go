@@ -84,5 +84,5 @@ func (o *order) restore(now time.Time) {
 		}
 	}
 	o.restoring = false
-	o.queue.target.SetPaused(o.queue.target.held())
+	o.queue.target.SetPaused(o.queue.target.suspended())
 }

@@ -57,8 +57,8 @@ func (q *queue) hasRoom(size int) bool {
 	return q.loop.Node.Overflow.Allows(held, more)
 }
 
-// restore takes on a lane that another owner stored.
-func (q *queue) restore(extent records.Extent) {
+// adopt takes on a lane that another owner stored.
+func (q *queue) adopt(extent records.Extent) {
 	lane := q.unread
 	if extent.First.Lane == records.RetryLane {
 		lane = q.retries
@@ -117,7 +117,7 @@ func (q *queue) admits(lane *overflow.Lane, head *records.Page, now time.Time) b
 		return true
 	case l.ages.endsAny(t, head, now):
 		return t.pending < l.limit+l.pageSize()
-	case !l.Sends() || t.held() || l.StorageFails() || l.Budget.Storage.Room() <= 0 || l.Budget.Pending.Room() <= 0:
+	case !l.Sends() || t.suspended() || l.StorageFails() || l.Budget.Storage.Room() <= 0 || l.Budget.Pending.Room() <= 0:
 		return false
 	case t.pending == 0:
 		return true
@@ -144,7 +144,9 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 	}
 	for i := range entries {
 		// Wait while its old record is being removed, since a new one would have the same subject.
-		if old := l.pending.find(destination.ID(entries[i].Key)); old != nil && old.State() == destination.Finished {
+		// An inherited copy of one that is being shed is dropped instead, as the store may refuse that move.
+		old := l.pending.find(destination.ID(entries[i].Key))
+		if old != nil && old.State() == destination.Finished && (!old.shed || !lane.Inherited(head)) {
 			return false
 		}
 	}

@@ -89,13 +89,13 @@ func (t *target) follow(config *Config, now time.Time) {
 	if previous != nil || t.route.RateLimit != nil {
 		t.SetRate(rateOf(t.route.RateLimit), now)
 	}
-	t.SetPaused(t.held())
+	t.SetPaused(t.suspended())
 }
 
 func (t *target) paused() bool { return t.route != nil && t.route.Held }
 
-// held reports whether the loop keeps the target from sending.
-func (t *target) held() bool { return t.paused() || t.queue != nil && t.queue.order.restoring }
+// suspended reports whether the loop keeps the target from sending.
+func (t *target) suspended() bool { return t.paused() || t.queue != nil && t.queue.order.restoring }
 
 // release forgets a target that has nothing to remember.
 func (ts *targets) release(t *target, now time.Time) {

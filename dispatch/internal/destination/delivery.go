@@ -38,6 +38,7 @@ const (
 	// Sending: in an attempt.
 	Sending
 	// Finished: delivered, dead or moved to the overflow queue. Only its ack and its record remain to be settled.
+	// One that the overflow queue cannot store is added again.
 	Finished
 )
 

@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"slices"
 	"time"
 
 	"github.com/jethook/jethook/internal/wait"
@@ -98,10 +99,14 @@ func (t *Destination) HasDue(now time.Time) bool {
 	return len(t.live) > 0 && !t.live.first().Due.After(now)
 }
 
-// Precedes reports whether a later event of d's job is pending, and must wait for d.
+// Precedes reports whether a later event of d's job is pending, and must wait for d. Replays do not count.
 func (t *Destination) Precedes(d *Delivery) bool {
-	job := t.jobs[d.Job]
-	return len(job) > 0 && inStreamOrder(d, job[len(job)-1]) < 0
+	for _, last := range slices.Backward(t.jobs[d.Job]) {
+		if !last.IsReplay() {
+			return inStreamOrder(d, last) < 0
+		}
+	}
+	return false
 }
 
 // ByJob returns the unfinished deliveries, each job's in stream order. It is empty without `ordering: job`.

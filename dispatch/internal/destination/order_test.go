@@ -21,3 +21,16 @@ func TestAJobKeepsItsOrderWhenSequencesOrClocksGoBack(t *testing.T) {
 		}
 	}
 }
+
+func TestALiveEventIsNotHurriedForAReplayOfItsJob(t *testing.T) {
+	to := &Destination{jobs: jobs{}}
+	to.Add(&Delivery{ID: ID{Sequence: 3, Replay: 1}, Job: "j"})
+	live := &Delivery{ID: ID{Sequence: 2}, Job: "j"}
+	if to.Precedes(live) {
+		t.Error("it precedes a replay, and so would pass its job's queued events")
+	}
+	to.Add(&Delivery{ID: ID{Sequence: 4}, Job: "j"})
+	if !to.Precedes(live) {
+		t.Error("it does not precede a later live event")
+	}
+}

@@ -67,6 +67,9 @@ func (l *Lane) Entries() []records.Entry {
 	return l.head.Entries
 }
 
+// Inherited reports whether a page was stored before the takeover.
+func (l *Lane) Inherited(page *records.Page) bool { return page.At.Sequence <= l.inherited }
+
 // Take moves past Head, whose entries the caller has. It must call Release for each.
 func (l *Lane) Take() *OpenPage {
 	page := l.head
@@ -75,7 +78,7 @@ func (l *Lane) Take() *OpenPage {
 		l.skipTo(page.Start)
 		l.taken, l.takenSerial = page.End, page.Serial
 		l.abandoned = slices.DeleteFunc(l.abandoned, func(serial uint64) bool { return serial < page.Serial })
-	case page.At.Sequence <= l.inherited:
+	case l.Inherited(page):
 		l.taken, l.takenSequence = page.End, page.At.Sequence
 	default:
 		l.takenSequence = page.At.Sequence

@@ -128,4 +128,7 @@ func (w *pageWrite) Done(err error) {
 		l.itemBytes -= records.WaitingBytes(item.Record().Size)
 		item.Stored()
 	}
+	for _, item := range l.items {
+		l.jobs.append(item.Record(), unwritten) // again, in case it is the second copy of one that was just stored
+	}
 }

@@ -42,7 +42,7 @@ type Puller struct {
 	inbox        string
 	requests     int
 
-	reply  string
+	reply  string    // the prefix of the open request's reply subjects
 	asked  amount    // less what has come
 	ending PullState // what the server's last status said, or PullFilled
 	unsent amount    // the part of asked that, by its statuses, will not come
@@ -64,13 +64,12 @@ func NewPuller(js jetstream.JetStream, stream, consumer string, batch int) (_ *P
 	return p, nil
 }
 
-// Batch is the most messages that one request may ask for.
+// Batch is the most messages that may be asked for at once.
 func (p *Puller) Batch() int { return cap(p.Messages) - spareMessages }
 
 // Request sends a pull request, which replaces the one before.
 func (p *Puller) Request(messages, bytes int, expires time.Duration) error {
-	p.requests++
-	p.reply, p.State, p.ending = p.inbox+strconv.Itoa(p.requests), PullOpen, PullFilled
+	p.reply, p.State, p.ending = p.inbox+strconv.Itoa(p.requests)+"-", PullOpen, PullFilled
 	p.asked, p.unsent = amount{}, amount{}
 	return p.Extend(messages, bytes, expires)
 }
@@ -79,7 +78,9 @@ func (p *Puller) Request(messages, bytes int, expires time.Duration) error {
 // them. They count as one, which ends when both have. Left must stay within Batch.
 func (p *Puller) Extend(messages, bytes int, expires time.Duration) error {
 	p.asked = amount{p.asked.messages + messages, p.asked.bytes + bytes}
-	return p.conn.PublishRequest(p.subject, p.reply, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, expires))
+	p.requests++
+	reply := p.reply + strconv.Itoa(p.requests) // a cluster keeps one status for each subject
+	return p.conn.PublishRequest(p.subject, reply, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, messages, bytes, expires))
 }
 
 // Left is the most that the open request may still bring.
@@ -96,7 +97,7 @@ func (p *Puller) Take(message *nats.Msg) (stored bool) {
 		return stored
 	case stored:
 		p.asked = amount{p.asked.messages - 1, p.asked.bytes - message.Size()}
-	case message.Subject == p.reply:
+	case strings.HasPrefix(message.Subject, p.reply):
 		p.takeStatus(message.Header)
 	}
 	if messages, bytes := p.Left(); messages <= 0 {
@@ -127,8 +128,8 @@ func (p *Puller) takeStatus(status nats.Header) {
 	}
 }
 
-// Overtaken reports whether the server has ended the open request, and some
-// messages that it sent have not arrived.
+// Overtaken reports whether the server has cut the open request short, and its
+// last messages, or the status of its extension, have not arrived.
 func (p *Puller) Overtaken() bool { return p.State == PullOpen && p.ending != PullFilled }
 
 // Drain closes the inbox, which ends the open request at the server. It waits

@@ -229,6 +229,30 @@ func TestASecondCopyIsRecognisedAfterManyNewEventsHavePassedIt(t *testing.T) {
 	to.gotEachOnce(3 + newEvents)
 }
 
+func TestASecondCopyIsRecognisedAfterAHandover(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, `,"max_pending_deliveries":1`)
+	to := r.receiver().answers(func(w http.ResponseWriter, q request) {
+		if q.job == "between" {
+			w.WriteHeader(http.StatusGone)
+		}
+	})
+	r.putEndpoint("acme.main", to, "")
+	dead := r.replaceOwner("acme.main")
+	message, entry := dead.pull(event.Started, "twice")
+	dead.appendPage(records.UnreadLane, entry)
+	r.check(message.DoubleAck(t.Context()))
+	dead.queue(records.UnreadLane, event.Started, "between")
+	dead.appendPage(records.UnreadLane, entry)
+	r.start()
+	to.await(2)
+	r.stop()
+
+	to.says(http.StatusOK)
+	r.start()
+	r.settled("h", 2)
+	to.gotOnly("twice", "between", "between")
+}
+
 func TestADeliveryThatACrashLeftStoredAndUnacknowledgedIsSentOnce(t *testing.T) {
 	r := withTenants(t, dispatch.Config{}, "")
 	to := r.receiver()

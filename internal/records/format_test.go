@@ -57,7 +57,7 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 		Health:      Health{Revision: 4, DownSince: noon, Gone: true, HeldUntil: noon},
 		ConfigError: "problem", StorageError: "trouble", Pending: 8, Oldest: noon,
 		Checkpoint: Checkpoint{
-			Consumer: "h~abc", Backlog: 9, Settled: 10, Audited: 13, Unstored: 2, Handover: Handover{map[uint64]uint64{1: 1 << 63}, 11, 12, noon},
+			Consumer: "h~abc", Backlog: 9, Settled: 10, Audited: 13, Unstored: 2, Handover: Handover{map[uint64]uint64{1: 1 << 63}, 11, 12, nil, noon},
 		},
 	}, "")
 	reads(t, "node", Node{ID: "n1", Host: "host", Version: "1.0.0", Started: noon, Leaving: true}, "")
@@ -77,7 +77,7 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 		RejectedEndpoints: 2, RejectedEndpoint: "h.acme.main",
 		Counters: Counters{LastDropAt: noon, SkippedEvents: 1}, FailingSince: noon, LastError: "HTTP 500", Recent: Recent{{1804161630, 2, 3}},
 		BlockedBy: ByStorage, SkipBefore: noon, Skipping: true, Overflow: 4, OverflowFull: true,
-		Checkpoint: Checkpoint{Mark: Mark{9, someKey.Published}, Unread: Unread{9, 5}},
+		Checkpoint: Checkpoint{Mark: Mark{9, someKey.Published}, Unread: Unread{9, 5}, Handover: Handover{Finished: []Key{{7, someKey.Published, 1, "acme.main"}}}},
 	}, "")
 	reads(t, "../v1-added/page", Page{LaneID: LaneID{"h", "acme.main", RetryLane}, Serial: 9, Start: Tally{1, 2}, End: Tally{2, 100}, Due: noon, Oldest: noon, Newest: noon, Since: noon},
 		`{"key":{"sequence":7,"published":1804161600000000000},"event_id":"e","size":16}`+"\n"+body)

@@ -71,6 +71,9 @@ func (s *Store) CheckState(state State) error {
 func (stats Stats) within(limit int) Stats {
 	stats.LastError, stats.RejectedEndpoint = clip(stats.LastError, longestError), clip(stats.RejectedEndpoint, longestError)
 	stats.ConfigError, stats.StorageError = clip(stats.ConfigError, longestError), clip(stats.StorageError, longestError)
+	if len(stats.Handover.Finished) > 0 && len(encode(stats, nil)) > limit {
+		stats.Handover.Finished = nil
+	}
 	if len(stats.Handover.Received) > 0 && len(encode(stats, nil)) > limit {
 		stats.Handover.Received, stats.Handover.Accounted = nil, 0
 	}

@@ -71,6 +71,8 @@ type Handover struct {
 	// Accounted is the number of messages that Consumer had sent, provided that
 	// each of them is finished or stored. Otherwise it is 0.
 	Accounted uint64 `json:"accounted,omitempty"`
+	// Finished names deliveries of which a crash may have left a second copy, in the overflow queue or the stream.
+	Finished []Key `json:"finished,omitempty"`
 	// Silence is when an owner was last found silent. Its writes may still arrive.
 	Silence time.Time `json:"silence,omitzero"`
 }

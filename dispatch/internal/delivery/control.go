@@ -204,7 +204,13 @@ func (c *Controller) Restore(stats *records.Stats, now time.Time) {
 		stats.Counters.LastSuccessAt, now,
 	)
 	own.lastError = stats.LastError
+	for _, key := range stats.Handover.Finished {
+		c.duplicates.add(destination.ID(key))
+	}
 }
+
+// Finished returns the deliveries that the next owner must not make again from a second copy.
+func (c *Controller) Finished() []records.Key { return c.duplicates.oldest() }
 
 // Adopt takes on a delivery that another owner stored. inStream is false when
 // its sequence may now be another event's.

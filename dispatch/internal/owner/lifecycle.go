@@ -403,6 +403,7 @@ func (l *lifecycle) handOver(ctx context.Context) error {
 	l.generations.audit(found.audit(), l.lease.Timeline, time.Now())
 	stats := l.statistics()
 	l.Consumer.AddHandover(&stats.Handover, found.consumer)
+	stats.Handover.Finished = l.loop.Finished()
 	if err := l.Node.Store.SaveStats(ctx, l.ID, stats); err != nil {
 		return fmt.Errorf("store the statistics: %w", err)
 	}

@@ -145,9 +145,7 @@ func TestPortalLinksThatDoNotWork(t *testing.T) {
 	b.see("[role=alert]", "This link is incomplete")
 
 	// A fresh link changes only the fragment.
-	if _, err := chromedp.RunResponse(b.ctx, chromedp.Evaluate[chromedp.Void]("location.href = "+quote(link))); err != nil {
-		t.Fatal(err)
-	}
+	b.run("location.href = " + quote(link))
 	b.see(".endpoint", "Signing secret")
 }
 

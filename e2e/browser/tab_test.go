@@ -84,13 +84,17 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func evaluate[Value any](b *tab, expression string) Value {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
-	defer cancel()
-	value, err := chromedp.Run(ctx, chromedp.Evaluate[Value](expression, b.options...))
+	value, err := tryEvaluate[Value](b, expression)
 	if err != nil {
 		b.t.Fatalf("%s: %v", expression, err)
 	}
 	return value
+}
+
+func tryEvaluate[Value any](b *tab, expression string) (Value, error) {
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[Value](expression, b.options...))
 }
 
 func quote(text string) string {
@@ -103,9 +107,16 @@ func find(selector, text string) string {
 	return fmt.Sprintf(`[...document.querySelectorAll(%s)].find(e => String(e.value || e.textContent).includes(%s))`, quote(selector), quote(text))
 }
 
+// await outlasts a reload of the page, which fails the script that it interrupts.
 func (b *tab) await(condition string) {
 	b.t.Helper()
-	natstest.Eventually(b.t, condition, func() bool { return evaluate[bool](b, "Boolean("+condition+")") })
+	natstest.Eventually(b.t, condition, func() bool {
+		holds, err := tryEvaluate[bool](b, "Boolean("+condition+")")
+		if err != nil && !strings.Contains(err.Error(), "(-32000)") { // the protocol's code for a page that has gone
+			b.t.Fatalf("%s: %v", condition, err)
+		}
+		return holds
+	})
 }
 
 func (b *tab) see(selector, text string) {

@@ -118,7 +118,7 @@ func (p *Puller) takeStatus(status nats.Header) {
 	}
 	p.unsent = amount{p.unsent.messages + messages, p.unsent.bytes + bytes}
 	switch {
-	case strings.EqualFold(status.Get("Description"), "Batch Completed"):
+	case strings.EqualFold(status.Get("Description"), "Batch Completed"): // a filled request only gives back its unused bytes
 	case status.Get("Status") == "408":
 		p.ending = PullExpired
 	case strings.EqualFold(status.Get("Description"), "Message Size Exceeds MaxBytes"): // 409 has many meanings

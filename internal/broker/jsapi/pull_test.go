@@ -25,26 +25,20 @@ func TestAnExtendedPullEndsWhenBothRequestsHave(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			check := func(err error) {
-				t.Helper()
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
 			js := natstest.Start(t).JetStream(t)
 			_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "S"})
-			check(err)
+			check(t, err)
 			_, err = js.CreateConsumer(t.Context(), "S", jetstream.ConsumerConfig{Durable: "c"})
-			check(err)
+			check(t, err)
 			for range c.stored {
 				_, err = js.Publish(t.Context(), "S", make([]byte, size))
-				check(err)
+				check(t, err)
 			}
 			puller, err := jsapi.NewPuller(js, "S", "c", 6)
-			check(err)
+			check(t, err)
 			defer puller.Close()
-			check(puller.Request(3, c.bytes, time.Second))
-			check(puller.Extend(3, c.bytes, time.Second))
+			check(t, puller.Request(3, c.bytes, time.Second))
+			check(t, puller.Extend(3, c.bytes, time.Second))
 
 			brought := 0
 			for puller.State == jsapi.PullOpen {

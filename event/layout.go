@@ -64,11 +64,15 @@ func (l *layout) size() int {
 }
 
 func (l *layout) join() []byte {
-	joined := make([]byte, 0, l.size())
-	for f, value := range l {
-		joined = append(append(joined, prefixes[f]...), value...)
+	return append(l.appendFields(make([]byte, 0, l.size()), fieldCount), '}')
+}
+
+// appendFields appends the JSON up to a field.
+func (l *layout) appendFields(dst []byte, end field) []byte {
+	for f, value := range l[:end] {
+		dst = append(append(dst, prefixes[f]...), value...)
 	}
-	return append(joined, '}')
+	return dst
 }
 
 // equals reports whether join would give data. A value that is still in its
@@ -100,16 +104,22 @@ func (l *layout) limitPayload(limit int) {
 
 // setMetadata puts a key last in the metadata, in place of any with its name.
 func (l *layout) setMetadata(name, text string) {
-	metadata := append(make([]byte, 0, len(l[fieldMetadata])+len(name)+len(text)+len(`,"":""`)), '{')
+	metadata := make([]byte, 0, len(l[fieldMetadata])+len(name)+len(text)+len(`,"":""`))
+	metadata = l.appendMetadata(metadata, func(key []byte) bool { return string(key) != name })
+	metadata = append(appendString(appendComma(metadata), name), ':')
+	l[fieldMetadata] = append(appendString(metadata, text), '}')
+}
+
+// appendMetadata appends the metadata with the keys that pass keep, and leaves the object open.
+func (l *layout) appendMetadata(dst []byte, keep func(key []byte) bool) []byte {
+	dst = append(dst, '{')
 	l[fieldMetadata].each(func(key, value token, _ int) bool {
-		if string(key.Text()) != name {
-			metadata = append(appendComma(metadata), key.Value...)
-			metadata = append(append(metadata, ':'), value.Value...)
+		if keep(key.Text()) {
+			dst = append(append(append(appendComma(dst), key.Value...), ':'), value.Value...)
 		}
 		return true
 	})
-	metadata = append(appendString(appendComma(metadata), name), ':')
-	l[fieldMetadata] = append(appendString(metadata, text), '}')
+	return dst
 }
 
 // checkSize also counts the note that may take the place of a small payload,
@@ -129,8 +139,15 @@ func tooLarge(size int) error {
 	return fmt.Errorf("the event takes %d bytes, over the limit of %d KiB", size, MaxSize>>10)
 }
 
+// Metadata keys that say what was left out of an event.
+const (
+	PayloadTruncatedKey = "payload_truncated"
+	// TruncatedKey marks the event of a dead letter that had no room for its metadata.
+	TruncatedKey = "event_truncated"
+)
+
 // TruncationNote returns the metadata entry that stands for a payload over the limit,
 // for a publisher that knows a payload's size without reading it.
 func TruncationNote(size, limit int) (key, value string) {
-	return "payload_truncated", fmt.Sprintf("Payload size %d exceeded limit %d", size, limit)
+	return PayloadTruncatedKey, fmt.Sprintf("Payload size %d exceeded limit %d", size, limit)
 }

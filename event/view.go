@@ -114,6 +114,20 @@ func (v View) LimitPayload(limit int) View {
 	return v.with(&values)
 }
 
+// AppendRedacted appends the event's JSON without what its publisher wrote for
+// operators. The error is null. The metadata has only the given keys, and the notes
+// that say what was truncated or repaired.
+func (v View) AppendRedacted(dst []byte, keep ...string) []byte {
+	values := v.layout()
+	values[fieldError] = null
+	dst = append(values.appendFields(dst, fieldMetadata), prefixes[fieldMetadata]...)
+	dst = values.appendMetadata(dst, func(key []byte) bool {
+		name := string(key)
+		return slices.Contains(keep, name) || name == PayloadTruncatedKey || name == TruncatedKey || name == RepairedKey
+	})
+	return append(dst, "}}"...)
+}
+
 func (v View) layout() (values layout) {
 	for f := range fieldCount {
 		values[f] = v.value(f)

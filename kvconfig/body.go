@@ -10,7 +10,7 @@ import (
 
 // A Body makes the bodies of a webhook's requests, before compression.
 type Body struct {
-	// Event renders one event. It is nil when the event goes as it is.
+	// Event renders one event. It is nil when the body is the event, or what customers get of it.
 	Event *template.Template
 	// Notice, where it is set, renders notices in place of Event.
 	Notice *template.Template
@@ -18,6 +18,8 @@ type Body struct {
 	Batch *template.Batch
 	// Summary and Resolved render what a digest makes. Where one is nil, the event goes as it is.
 	Summary, Resolved *template.Template
+
+	redaction *redaction
 }
 
 // Render returns the body of a request that carries one event. With batches, that
@@ -30,12 +32,17 @@ func (b Body) Render(v event.View) ([]byte, error) {
 }
 
 // IsEvent reports whether the body for an event is that event, unchanged.
-func (b Body) IsEvent(v event.View) bool { return b.Batch == nil && b.template(v) == nil }
+func (b Body) IsEvent(v event.View) bool {
+	return b.Batch == nil && b.redaction == nil && b.template(v) == nil
+}
 
 // AppendRender is Render into a buffer that the caller can reuse.
 func (b Body) AppendRender(dst []byte, v event.View) ([]byte, error) {
 	if b.Batch != nil {
 		return b.Batch.AppendRender(dst, []event.View{v})
+	}
+	if b.redaction != nil {
+		return b.redaction.appendRender(dst, v, b.Event)
 	}
 	if t := b.template(v); t != nil {
 		return t.AppendRender(dst, v)
@@ -100,7 +107,7 @@ func (r *resolver) body(routingKey string) Body {
 			})
 		})
 	}
-	body := Body{Event: expand("payload_template", r.webhook.parseBody), Notice: expand("preset", r.webhook.parseNotice)}
+	body := Body{Event: expand("payload_template", r.webhook.parseBody), Notice: expand("preset", r.webhook.parseNotice), redaction: r.webhook.redaction()}
 	if batch := r.webhook.Batch; batch != nil {
 		body.Batch = &template.Batch{
 			Item: body.Event, Lines: batch.Format == NDJSON, MaxBytes: batch.MaxBytes,

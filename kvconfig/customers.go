@@ -1,7 +1,6 @@
 package kvconfig
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jethook/jethook/event"
 	"github.com/jethook/jethook/hmac"
 	"github.com/jethook/jethook/internal/input/strict"
 	"github.com/jethook/jethook/template"
@@ -39,20 +39,34 @@ func (w Webhook) Selector() (*template.Selector, error) {
 	return template.ParseSelector(w.URL.Reveal())
 }
 
-// customersEvent is the template of a webhook that delivers to customers and states
-// none. Errors and metadata are written for the operator, so it leaves them out,
-// except for the key that names the customer.
-func (w Webhook) customersEvent() string {
-	metadata := map[string]string{}
+// A redaction is what a webhook that delivers to customers does to an event, unless it
+// has a template. Errors and metadata are written for the operator, so it keeps only
+// the key that names the customer.
+type redaction struct{ keep []string }
+
+// redaction is nil for any other webhook.
+func (w Webhook) redaction() *redaction {
+	if !w.HasManyDestinations() || w.PayloadTemplate != nil {
+		return nil
+	}
 	if selector, err := w.Selector(); err == nil {
 		if key, found := selector.MetadataKey(); found {
-			metadata[key] = "{{event.metadata." + key + " | string}}"
+			return &redaction{[]string{key}}
 		}
 	}
-	kept, _ := json.Marshal(metadata) // strings always encode
-	return `{"event_id":"{{event.event_id}}","job_id":"{{event.job_id}}","queue_name":"{{event.queue_name}}",` +
-		`"event_type":"{{event.event_type}}","priority":"{{event.priority}}","timestamp":"{{event.timestamp}}",` +
-		`"processing_time_ms":"{{event.processing_time_ms}}","error":null,"payload":"{{event.payload}}","metadata":` + string(kept) + `}`
+	return &redaction{}
+}
+
+// appendRender takes the template of a body_format, or nil.
+func (r *redaction) appendRender(dst []byte, v event.View, format *template.Template) ([]byte, error) {
+	if format == nil {
+		return v.AppendRedacted(dst, r.keep...), nil
+	}
+	redacted, err := event.ReadStored(v.AppendRedacted(nil, r.keep...))
+	if err != nil {
+		return dst, err
+	}
+	return format.AppendRender(dst, redacted)
 }
 
 // AllowsHost reports whether allowed_hosts admits a host name or address.

@@ -239,6 +239,21 @@ func TestByDefaultCustomersGetNoErrorAndOnlyTheirOwnMetadata(t *testing.T) {
 	}
 }
 
+func TestCustomersAreToldWhatWasTruncatedOrRepaired(t *testing.T) {
+	view := must(event.Read([]byte(`{"job_id":"7","queue_name":"q","event_type":"dead","payload":[NaN],"metadata":{"":"internal","to":"acme"}}`), event.Origin{}))
+	const notes = `"event_repaired":"payload: NaN or Infinity became null","payload_truncated":"Payload size 6 exceeded limit 5"}`
+	for document, want := range map[string]string{
+		`{"tenant":"{{event.metadata.to}}"}`:                             `"metadata":{"to":"acme",` + notes,
+		`{"tenant":"{{event.metadata.to}}","body_format":"cloudevents"}`: `"metadata":{"to":"acme",` + notes,
+		`{"tenant":"{{event.queue_name}}"}`:                              `"metadata":{` + notes,
+	} {
+		resolved := must(must(kvconfig.Parse("h", []byte(document))).Resolve(nil))
+		if body := must(resolved.Body.Render(view.LimitPayload(5))); !strings.Contains(string(body), want) {
+			t.Errorf("%s gives %s, want %s", document, body, want)
+		}
+	}
+}
+
 func TestStraySpacesChangeNoMeaning(t *testing.T) {
 	private, _ := hmac.NewKeyPair()
 	for _, document := range []string{

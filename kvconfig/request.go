@@ -56,8 +56,6 @@ func (w Webhook) parseBody() (*template.Template, error) {
 		return cmp.Or(w.BodyFormat, template.JSON).ParseGrouped(w.templateSource(), w.Digest.Grouping())
 	case w.PayloadTemplate != nil:
 		return cmp.Or(w.BodyFormat, template.JSON).Parse(w.templateSource())
-	case w.HasManyDestinations():
-		return cmp.Or(w.BodyFormat, template.JSON).Parse(w.customersEvent())
 	case w.BodyFormat == template.CloudEvents:
 		return template.CloudEvents.Parse(wholeEvent)
 	}

@@ -66,7 +66,7 @@ func (letter *DeadLetter) cutEvent(fits func() bool) {
 	letter.Trace, letter.Last.Error = bus.Trace{}, clip(letter.Last.Error, shortBody)
 
 	short := view.Event()
-	short.JobID, short.Payload, short.Metadata = JobKey(short.JobID), nil, map[string]string{"event_truncated": "true"}
+	short.JobID, short.Payload, short.Metadata = JobKey(short.JobID), nil, map[string]string{event.TruncatedKey: "true"}
 	fitsWith := func(failure *event.Error) bool {
 		short.Error = failure
 		view, err := short.View()

@@ -87,6 +87,27 @@ func TestDeadAndHangingEndpointsHoldUpNoOneAndGetEverythingLater(t *testing.T) {
 	r.until("nothing is left stored", func() bool { return r.stored(overflowStream)+r.stored("JETHOOK_WAITING") == 0 })
 }
 
+func TestABacklogForHundredsOfHangingEndpointsHoldsUpNoOne(t *testing.T) {
+	const tenants = 400
+	r := withTenants(t, dispatch.Config{}, `,"timeout_secs":600`)
+	hanging, healthy := r.receiver(), r.receiver()
+	release := hanging.hangs()
+	r.settled("h", 0)
+	r.stop()
+	for i := range tenants {
+		r.putEndpoint(fmt.Sprint(i, ".main"), hanging, "")
+		r.publishFor(fmt.Sprint(i), 1)
+	}
+	r.putEndpoint("healthy.main", healthy, "")
+	r.publishFor("healthy", 1)
+	r.start()
+
+	healthy.await(1)
+	release()
+	r.settled("h", tenants+1)
+	hanging.gotEachOnce(tenants)
+}
+
 func TestAPausedEndpointsEventsWaitAndARemovedOnesAreDeadLetters(t *testing.T) {
 	r := withTenants(t, dispatch.Config{}, "")
 	to := r.receiver()

@@ -60,6 +60,7 @@ type Consumer struct {
 	fetcher  fetcher
 	gate     gate
 	arrivals []arrival
+	taken    int // how many of those are handed out, which is less than half
 }
 
 // New returns a detached consumer of a stream. It calls wake, from another
@@ -134,7 +135,7 @@ func (c *Consumer) Pull(demand Demand, interval time.Duration, now time.Time) (w
 	if c.state != Attached {
 		return wake
 	}
-	demand.Room -= len(c.arrivals)
+	demand.Room -= c.Buffered()
 	if f.State == jsapi.PullOpen {
 		if now.Before(f.deadline) {
 			if !c.gaps.open() { // only a pull with one starting time can show that they are filled
@@ -224,7 +225,7 @@ func (c *Consumer) arrive(message *nats.Msg, now time.Time) {
 func (c *Consumer) MaxStorable() int { return c.fetcher.maxPayload - records.Overhead }
 
 // Buffered counts the events that have arrived and are not handed out yet.
-func (c *Consumer) Buffered() int { return len(c.arrivals) }
+func (c *Consumer) Buffered() int { return len(c.arrivals) - c.taken }
 
 // Polled takes the number of the watcher's last poll whose changes are in force.
 func (c *Consumer) Polled(number uint64) { c.gate.completed(number) }
@@ -232,9 +233,9 @@ func (c *Consumer) Polled(number uint64) { c.gate.completed(number) }
 // Events yields the new events that may pass, in the order of their arrival.
 // The caller must Release each receipt in the end, or Forget it after a Confirmation.
 func (c *Consumer) Events(yield func(bus.Message, *Receipt) bool) {
-	taken := 0
-	for more := !c.suspect; more && taken < len(c.arrivals) && c.arrivals[taken].Sequence <= c.gate.open; taken++ {
-		a := &c.arrivals[taken]
+	buffered, count := c.arrivals[c.taken:], 0
+	for more := !c.suspect; more && count < len(buffered) && buffered[count].Sequence <= c.gate.open; count++ {
+		a := &buffered[count]
 		key := records.Key{Sequence: a.Sequence, Published: a.Stored.UnixNano()}
 		if receipt := c.receipts[key.Mark()]; receipt != nil {
 			c.redelivered(receipt, a.ack)
@@ -245,14 +246,14 @@ func (c *Consumer) Events(yield func(bus.Message, *Receipt) bool) {
 		}
 		c.gaps.pass(a.Sequence, a.pulled)
 	}
-	c.drop(taken)
+	c.drop(count)
 	if len(c.arrivals) > 0 {
 		c.gate.request(c.watcher, c.wake)
 	}
 }
 
 // Discard drops the events that have arrived, unacknowledged.
-func (c *Consumer) Discard() { c.drop(len(c.arrivals)) }
+func (c *Consumer) Discard() { c.drop(c.Buffered()) }
 
 // Shrink frees the buffer that a burst has grown, which adds up over a thousand webhooks.
 func (c *Consumer) Shrink() {
@@ -261,12 +262,18 @@ func (c *Consumer) Shrink() {
 	}
 }
 
+// drop moves the rest to the front only now and then, since the caller may take a few at a time.
 func (c *Consumer) drop(count int) {
-	for i := range count {
-		c.arrivals[i].memory.Release()
-		c.arrivals[i].storage.Release()
+	for range count {
+		a := &c.arrivals[c.taken]
+		a.memory.Release()
+		a.storage.Release()
+		*a = arrival{}
+		c.taken++
 	}
-	c.arrivals = slices.Delete(c.arrivals, 0, count)
+	if c.taken >= c.Buffered() {
+		c.arrivals, c.taken = slices.Delete(c.arrivals, 0, c.taken), 0
+	}
 }
 
 // Adopt returns the receipt of an event that an earlier owner stored with this

@@ -138,7 +138,7 @@ type Audit struct {
 // then moves the window up to where the consumer shows that nothing is missing.
 func (c *Consumer) Audit(audit Audit, periods []records.Period, now time.Time) (dropped uint64) {
 	handedOut := uint64(math.MaxUint64)
-	for i := range c.arrivals {
+	for i := c.taken; i < len(c.arrivals); i++ {
 		handedOut = min(handedOut, c.arrivals[i].Sequence-1)
 	}
 	gone := min(max(audit.FirstAfter, 1)-1, handedOut)
@@ -179,9 +179,9 @@ func (c *Consumer) Audit(audit Audit, periods []records.Period, now time.Time) (
 // missing is the most events that the server has sent and that are not handed out.
 func (c *Consumer) missing(info *jetstream.ConsumerInfo) uint64 {
 	if c.gaps.open() {
-		return uint64(info.NumAckPending + len(c.arrivals))
+		return uint64(info.NumAckPending + c.Buffered())
 	}
-	return uint64(len(c.arrivals)) + info.Delivered.Consumer - min(info.Delivered.Consumer, c.gaps.last)
+	return uint64(c.Buffered()) + info.Delivered.Consumer - min(info.Delivered.Consumer, c.gaps.last)
 }
 
 // Checkpoint sums up the progress, for a node that takes over after a crash.

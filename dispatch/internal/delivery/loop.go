@@ -81,9 +81,10 @@ func (l *Loop) Step(interval time.Duration, now time.Time) (wake time.Time) {
 	if l.config == nil {
 		return wake
 	}
+	paced := false
 	if l.mode != removing && l.Consumer.Buffered()+len(l.unsorted) > 0 && l.config.canAdmit() {
 		l.pull(interval, now) // so that the server works while these are admitted
-		l.admitArrivals(now)
+		paced = l.admitArrivals(now)
 	}
 	shedWaiting(l, l.targets.own, now)
 	if len(l.queues.due) > 0 {
@@ -93,6 +94,9 @@ func (l *Loop) Step(interval time.Duration, now time.Time) (wake time.Time) {
 	if l.config.Batch != nil && (l.room(now) <= 0 || l.Budget.Memory.EvenRoom() < l.Budget.MemoryFor(2, 0)) {
 		l.targets.own.FlushBatch()
 		sendAt = l.send(now)
+	}
+	if paced {
+		wake = wait.Sooner(wake, l.burst.opens(now))
 	}
 	return wait.Sooner(wake, wait.Sooner(sendAt, l.pull(interval, now)))
 }
@@ -108,7 +112,7 @@ func (l *Loop) pull(interval time.Duration, now time.Time) (wake time.Time) {
 	}
 	demand := consumer.Demand{Room: l.room(now), Limit: l.limit, Busy: l.targets.own.HasDue(now), Stalled: l.awaitsRedeliveries()}
 	if l.config.many {
-		demand.Busy = len(l.pending.loaded) > l.limit/2
+		demand.Busy = len(l.pending.loaded)+l.Consumer.Buffered() > l.limit/2
 	}
 	if l.digester.Active() {
 		demand.Room = l.digester.Room(demand.Room, now)
@@ -197,20 +201,39 @@ func (l *Loop) skipping() bool { return l.Consumer.Through() < l.ages.skip.Throu
 // awaitsRedeliveries holds back an ordered webhook while a job's earlier event may be missing.
 func (l *Loop) awaitsRedeliveries() bool { return l.config.policy.Ordered && l.Consumer.HasGaps() }
 
-// admitArrivals admits the events that have come. The overflow queue keeps the
-// order in which they enter, so they wait and are sorted while some are missing.
-func (l *Loop) admitArrivals(now time.Time) {
+// admitArrivals admits the events that have come, and reports whether it has left
+// some for when the burst has room. The overflow queue keeps the order in which
+// they enter, so they wait and are sorted while some are missing.
+func (l *Loop) admitArrivals(now time.Time) (paced bool) {
 	if len(l.unsorted) > 0 || l.awaitsRedeliveries() && (l.config.many || l.rescue.active || l.targets.own.queue != nil) {
 		admitSorted(l, now)
-		return
+		return false
 	}
-	read, wanted := false, false
+	room := l.burstRoom(now)
+	if room <= 0 {
+		return true
+	}
+	read, wanted := false, 0
 	for message, receipt := range l.Consumer.Events {
-		read, wanted = true, l.admit(message, receipt, now) || wanted
+		if read = true; l.admit(message, receipt, now) {
+			wanted++
+		}
+		if wanted == room {
+			break
+		}
 	}
 	if read {
-		l.pacer.observe(!wanted && l.Consumer.Backlog() < consumer.MaxBatch, l.Node.WastedReads, now)
+		l.pacer.observe(wanted == 0 && l.Consumer.Backlog() < consumer.MaxBatch, l.Node.WastedReads, now)
 	}
+	return wanted == room
+}
+
+// burstRoom is how many more attempts may start at once. A webhook with one URL has max_in_flight instead.
+func (l *Loop) burstRoom(now time.Time) int {
+	if !l.config.many {
+		return math.MaxInt
+	}
+	return l.burst.room(now)
 }
 
 // admit makes a delivery of an event for each of its destinations, or
@@ -299,7 +322,7 @@ func (l *Loop) send(now time.Time) (wake time.Time) {
 		if next == nil {
 			break
 		}
-		if l.config.many && l.burst.full(now) {
+		if l.burstRoom(now) <= 0 {
 			wake = l.burst.ends
 			break
 		}

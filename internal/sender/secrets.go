@@ -2,7 +2,9 @@ package sender
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"html"
 	"net/url"
 	"slices"
@@ -16,6 +18,9 @@ import (
 // minInWord is the length from which a value is hidden inside a longer word.
 // Otherwise a header value of 1 would turn "error 401" into "error 40[hidden]".
 const minInWord = 4
+
+// minEncoded is the length from which a value's encodings are too long to occur by chance.
+const minEncoded = 6
 
 // secrets are the texts that must not be shown, in every spelling that we expect back.
 type secrets [][]byte
@@ -58,11 +63,12 @@ func withoutScheme(authorization string) string {
 	return authorization[strings.IndexByte(authorization, ' ')+1:]
 }
 
-// spell returns each value as it is, decoded as a server decodes a URL, and
+// spell returns each value as it is, decoded as a server decodes a URL, encoded, and
 // escaped as servers write text into URLs, JSON and HTML. A form may hold JSON, and so both.
 func spell(values ...string) secrets {
 	var spellings []string
 	for _, value := range values {
+		spellings = append(spellings, encodings(value)...)
 		asPath, _ := url.PathUnescape(value)
 		asQuery, _ := url.QueryUnescape(value)
 		for _, text := range slices.Compact([]string{value, asPath, asQuery}) {
@@ -80,6 +86,21 @@ func spell(values ...string) secrets {
 		}
 	}
 	return all
+}
+
+// encodings returns a value in hexadecimal, and in base64 at each of the three offsets
+// that it can have in a longer text, without the characters that it shares with its neighbours.
+func encodings(value string) (all []string) {
+	if len(value) < minEncoded {
+		return nil
+	}
+	for offset := range 3 {
+		for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			encoded := alphabet.EncodeToString(append(make([]byte, offset), value...))
+			all = append(all, encoded[(4*offset+2)/3:4*(offset+len(value))/3])
+		}
+	}
+	return append(all, fmt.Sprintf("%x", value), fmt.Sprintf("%X", value))
 }
 
 func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }
@@ -104,13 +125,13 @@ func (s secrets) hide(text []byte, truncated bool) []byte {
 				break
 			}
 			from += offset
-			if len(secret) >= minInWord || standsAlone(text, from, from+len(secret)) {
+			if isDistinct(text, from, from+len(secret)) {
 				cover(max(from, end), from+len(secret))
 				end = from + len(secret)
 			}
 		}
 		if truncated {
-			if n := cutShort(text, secret); n > 0 {
+			if n := cutShort(text, secret); n > 0 && isDistinct(text, len(text)-n, len(text)) {
 				cover(len(text)-n, len(text))
 			}
 		}
@@ -129,12 +150,12 @@ func (s secrets) hide(text []byte, truncated bool) []byte {
 	return shown
 }
 
-// standsAlone reports whether text[from:to] continues no word or number.
-func standsAlone(text []byte, from, to int) bool {
+// isDistinct reports whether text[from:to] is long, or else continues no word or number.
+func isDistinct(text []byte, from, to int) bool {
 	joined := func(i int) bool {
 		return 0 < i && i < len(text) && isAlphanumeric(text[i-1]) && isAlphanumeric(text[i])
 	}
-	return !joined(from) && !joined(to)
+	return to-from >= minInWord || !joined(from) && !joined(to)
 }
 
 func isAlphanumeric(b byte) bool { return unicode.In(rune(b), unicode.Letter, unicode.Digit) }

@@ -1,6 +1,8 @@
 package sender
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -35,6 +37,25 @@ func TestEchoedSecretsAreHidden(t *testing.T) {
 	body := string(result.Body)
 	if strings.Contains(body, "marker") || !strings.Contains(body, "Authorization: Basic [hidden]") || !strings.HasPrefix(body, "no such hook: POST [hidden]") {
 		t.Errorf("recorded\n%s", body)
+	}
+}
+
+func TestSecretsEchoedInBase64OrHexadecimalAreHidden(t *testing.T) {
+	const token = "~~~???>>>token" // whose base64 differs between the alphabets
+	for name, encode := range map[string]func([]byte) string{
+		"base64": base64.StdEncoding.EncodeToString, "base64url": base64.RawURLEncoding.EncodeToString,
+		"hex": hex.EncodeToString, "HEX": func(text []byte) string { return fmt.Sprintf("%X", text) },
+	} {
+		for _, before := range []string{"", "a", "ab", "abc"} {
+			echo := encode([]byte(before + token + " and the rest"))
+			hook := to(startPeer(t, always(reply(400, echo))).url)
+			hook.Headers = secretMap{"X-Key": token}
+			start, end, hidden := strings.Cut(string(sendOnce(t, hook).Body), kvconfig.HiddenMark)
+			// At most the character on each side that the token shares with its neighbour is left.
+			if left := len(start) + len(end); !hidden || left > len(echo)-len(encode([]byte(token)))+2 || !strings.HasSuffix(end, echo[len(echo)-12:]) {
+				t.Errorf("%s after %q: recorded %s…%s of %s", name, before, start, end, echo)
+			}
+		}
 	}
 }
 

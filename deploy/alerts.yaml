@@ -56,6 +56,13 @@ groups:
           summary: "Webhook {{ $labels.webhook }} has lost events"
           description: "They left the stream unread. Mend or resume the webhook, or raise events.max_buffer_size and events.max_buffer_bytes."
 
+      - alert: JethookFilterFailing
+        expr: max by (webhook) (jethook_attention{reason="filter_errors"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The filter of webhook {{ $labels.webhook }} fails on some events"
+          description: "They are not sent. The node's log has the cause. Mend filter.when, and then replay them."
+
       - alert: JethookDeadLetters
         expr: max by (webhook) (jethook_attention{reason="dead_letters"}) == 1
         labels: {severity: warning}

@@ -16,6 +16,7 @@ tests:
       - {series: 'jethook_attention{instance="a",reason="old_events",webhook="old_events"}', values: 0 1 0}
       - {series: 'jethook_attention{instance="a",reason="overflow_full",webhook="overflow_full"}', values: 0 1 0}
       - {series: 'jethook_attention{instance="a",reason="dropped_events",webhook="dropped_events"}', values: 0 1 0}
+      - {series: 'jethook_attention{instance="a",reason="filter_errors",webhook="filter_errors"}', values: 0 1 0}
       - {series: 'jethook_attention{instance="a",reason="dead_letters",webhook="dead_letters"}', values: 0 1 0}
       - {series: 'jethook_attention{instance="a",reason="evicted_dead_letters",webhook="evicted_dead_letters"}', values: 0 1 0}
       - {series: 'jethook_attention{instance="a",reason="rejected",webhook="rejected"}', values: 0 1 0}
@@ -38,6 +39,7 @@ tests:
           - {labels: '{alertname="JethookBacklogAgeing",webhook="old_events"}', value: 1}
           - {labels: '{alertname="JethookOverflowFull",webhook="overflow_full"}', value: 1}
           - {labels: '{alertname="JethookEventsDropped",webhook="dropped_events"}', value: 1}
+          - {labels: '{alertname="JethookFilterFailing",webhook="filter_errors"}', value: 1}
           - {labels: '{alertname="JethookDeadLetters",webhook="dead_letters"}', value: 1}
           - {labels: '{alertname="JethookDeadLettersEvicted",webhook="evicted_dead_letters"}', value: 1}
           - {labels: '{alertname="JethookDocumentRejected",webhook="rejected"}', value: 1}

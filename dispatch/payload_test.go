@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -101,6 +102,10 @@ func TestWhenReadsAPayloadThatIsNotSentAndCountsItsFailures(t *testing.T) {
 	equal(t, "filter errors", r.settled("h", 1).FilterErrors, 1)
 	to.gotOnly("large")
 	equal(t, "the payload is sent", hasPayload(to.got()[0]), false)
+
+	r.await("h", "it needs attention", func(s dispatch.Stats) bool { return strings.Contains(fmt.Sprint(s.Attention), "filter.when") })
+	r.apply("h", to, `"filter":{"when":"has(event.payload.amount) && event.payload.amount > 100"}`)
+	r.await("h", "the edit ends that", func(s dispatch.Stats) bool { return len(s.Attention) == 0 })
 }
 
 func TestAMissingSecretHoldsTheWebhookAndAChangedOneIsPickedUp(t *testing.T) {

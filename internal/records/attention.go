@@ -9,7 +9,7 @@ import (
 const (
 	failingTooLong = 30 * time.Second
 	waitingTooLong = 5 * time.Minute
-	// RecentLoss is how long drops, evictions and malformed events need attention.
+	// RecentLoss is how long drops, evictions, filter errors and malformed events need attention.
 	RecentLoss = time.Hour
 )
 
@@ -27,6 +27,7 @@ const (
 	ConcernOverflowFull ConcernReason = "overflow_full"
 	ConcernOldEvents    ConcernReason = "old_events"
 	ConcernDropped      ConcernReason = "dropped_events"
+	ConcernFilterErrors ConcernReason = "filter_errors"
 	ConcernEvicted      ConcernReason = "evicted_dead_letters"
 	ConcernDeadLetters  ConcernReason = "dead_letters"
 	ConcernNoOwner      ConcernReason = "no_owner"
@@ -45,7 +46,7 @@ const (
 var (
 	WebhookReasons = []ConcernReason{
 		ConcernDown, ConcernGone, ConcernFailing, ConcernRejected, ConcernStorage, ConcernOverflowFull,
-		ConcernOldEvents, ConcernDropped, ConcernEvicted, ConcernDeadLetters, ConcernNoOwner,
+		ConcernOldEvents, ConcernDropped, ConcernFilterErrors, ConcernEvicted, ConcernDeadLetters, ConcernNoOwner,
 	}
 	DeploymentReasons = []ConcernReason{ConcernNoNode, ConcernMalformed, ConcernEventsRefused, ConcernUnreadable}
 )
@@ -60,7 +61,7 @@ type Concern struct {
 
 // noteConcerns fills in Concerns and Attention. It leaves out what an operator
 // chose, such as a pause, and the failures of one customer's endpoint.
-func (s *Status) noteConcerns(droppedAt, evictedAt, now time.Time) {
+func (s *Status) noteConcerns(counters *Counters, evictedAt, now time.Time) {
 	s.Attention = []string{}
 	check := func(reason ConcernReason, holds bool, format string, args ...any) {
 		if holds {
@@ -81,7 +82,9 @@ func (s *Status) noteConcerns(droppedAt, evictedAt, now time.Time) {
 	check(ConcernOverflowFull, !own && s.OverflowFull, "a customer's overflow queue is full, so its events become dead letters; raise storage.overflow_bytes, or see: dispatcher dead list %s", s.ID)
 	check(ConcernOverflowFull, own && s.OverflowFull, "its overflow queue is full, so events may be dropped; raise storage.overflow_bytes, or run: dispatcher hook skip %s", s.ID)
 	check(ConcernOldEvents, !held && s.OldestAgeSecs > waitingTooLong.Seconds(), "its oldest event has waited for over 5 minutes")
-	check(ConcernDropped, now.Sub(droppedAt) < RecentLoss, "it dropped events in the last hour, and %d in all", s.DroppedEvents)
+	check(ConcernDropped, now.Sub(counters.LastDropAt) < RecentLoss, "it dropped events in the last hour, and %d in all", s.DroppedEvents)
+	check(ConcernFilterErrors, now.Sub(counters.LastFilterErrorAt) < RecentLoss,
+		"filter.when failed in the last hour, so events were not sent; the log says why; test a key that may be missing with has()")
 	check(ConcernEvicted, own && now.Sub(evictedAt) < RecentLoss, "dead letters were evicted in the last hour, and %d in all", s.DeadLettersEvicted)
 	check(ConcernDeadLetters, own && s.DeadLetters > 0, "dead letters: %d; see: dispatcher dead list %s", s.DeadLetters, s.ID)
 	check(ConcernNoOwner, s.Node == "", "no node serves it at present")

@@ -10,10 +10,10 @@ func TestWhatNeedsAttention(t *testing.T) {
 	now := time.Now()
 	ago := func(span time.Duration) time.Time { return now.Add(-span) }
 	for name, c := range map[string]struct {
-		status           Status
-		dropped, evicted time.Time
-		reason           ConcernReason
-		want             string
+		status                         Status
+		dropped, evicted, filterFailed time.Time
+		reason                         ConcernReason
+		want                           string
 	}{
 		"healthy":                {status: Status{State: Active}},
 		"down":                   {status: Status{State: Down, FailingSince: new(ago(time.Hour))}, reason: ConcernDown, want: "is down"},
@@ -24,7 +24,8 @@ func TestWhatNeedsAttention(t *testing.T) {
 		"behind and paused":      {status: Status{State: Paused, OldestAgeSecs: 9000, FailingSince: new(ago(time.Hour))}},
 		"dropped while paused":   {status: Status{State: Paused}, dropped: ago(59 * time.Minute), reason: ConcernDropped, want: "dropped events"},
 		"evicted":                {status: Status{State: Active}, evicted: ago(59 * time.Minute), reason: ConcernEvicted, want: "were evicted"},
-		"old losses":             {status: Status{State: Active}, dropped: ago(time.Hour), evicted: ago(time.Hour)},
+		"old losses":             {status: Status{State: Active}, dropped: ago(time.Hour), evicted: ago(time.Hour), filterFailed: ago(time.Hour)},
+		"a filter that fails":    {status: Status{State: Active}, filterFailed: ago(59 * time.Minute), reason: ConcernFilterErrors, want: "filter.when"},
 		"a full queue":           {status: Status{State: Paused, OverflowFull: true}, reason: ConcernOverflowFull, want: "overflow queue is full"},
 		"gone":                   {status: Status{State: Gone}, reason: ConcernGone, want: "410"},
 		"rejected":               {status: Status{State: Active, ConfigError: "no url"}, reason: ConcernRejected, want: "no url"},
@@ -36,7 +37,7 @@ func TestWhatNeedsAttention(t *testing.T) {
 		if c.reason != ConcernNoOwner {
 			c.status.Node = "n"
 		}
-		c.status.noteConcerns(c.dropped, c.evicted, now)
+		c.status.noteConcerns(&Counters{LastDropAt: c.dropped, LastFilterErrorAt: c.filterFailed}, c.evicted, now)
 		got := c.status.Concerns
 		if len(got) != min(1, len(c.want)) || len(got) == 1 && got[0].Reason != c.reason || !strings.Contains(strings.Join(c.status.Attention, ""), c.want) {
 			t.Errorf("%s: got %q, want %s with %q", name, got, c.reason, c.want)

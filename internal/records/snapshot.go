@@ -131,7 +131,7 @@ func (from *sources) snapshot(entry kvconfig.Entry) Snapshot {
 	snapshot.Webhook, snapshot.Rejected = state.advanceTo(entry)
 	snapshot.Status = Describe(id, snapshot.Webhook, &state, &stats, time.Now())
 	snapshot.Status.DeadLetters, snapshot.Status.DeadLettersEvicted = from.dead[Token(id)], from.evictions[id].Letters
-	snapshot.Status.noteConcerns(stats.Counters.LastDropAt, from.evictions[id].At, time.Now())
+	snapshot.Status.noteConcerns(&stats.Counters, from.evictions[id].At, time.Now())
 	return snapshot
 }
 

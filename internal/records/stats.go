@@ -92,6 +92,8 @@ type Counters struct {
 	LastFailureAt        time.Time `json:"last_failure_at,omitzero"`
 	LastDropAt           time.Time `json:"last_drop_at,omitzero"`
 	SkippedEvents        uint64    `json:"skipped_events,omitempty"`
+	// LastFilterErrorAt is cleared when the document changes.
+	LastFilterErrorAt time.Time `json:"last_filter_error_at,omitzero"`
 }
 
 // Health is what an endpoint's responses have imposed on the whole webhook. It

@@ -792,8 +792,8 @@ components:
         webhook: {type: string, description: Empty for the whole deployment.}
         reason:
           type: string
-          enum: [down, gone, failing, rejected, storage_error, overflow_full, old_events, dropped_events, evicted_dead_letters,
-            dead_letters, no_owner, no_node, malformed_events, events_refused]
+          enum: [down, gone, failing, rejected, storage_error, overflow_full, old_events, dropped_events, filter_errors,
+            evicted_dead_letters, dead_letters, no_owner, no_node, malformed_events, events_refused]
         message: {type: string}
     Status:
       type: object

@@ -305,6 +305,7 @@ func (l *lifecycle) apply(ctx context.Context, update *update) (err error) {
 	}
 	if !bytes.Equal(before.Document, next.Document) {
 		l.loop.Resume("", time.Now())
+		l.Report.Counters.LastFilterErrorAt = time.Time{}
 		l.Report.Log.Info("document in force", "revision", next.Revision)
 	}
 	l.configure()

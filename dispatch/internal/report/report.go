@@ -170,6 +170,7 @@ func (r *Reporter) LastStorageError() string { return r.lastError }
 // FilterError counts an event on which filter.when failed.
 func (r *Reporter) FilterError(view event.View, err error) {
 	r.Counters.FilterErrors++
+	r.Counters.LastFilterErrorAt = time.Now()
 	r.changed = true
 	if count := r.filterErrors.add(1); count > 0 {
 		r.Log.Warn("filter.when failed, so the event does not match", "event_id", view.ID(), "error", err, "count", count)

@@ -157,6 +157,9 @@ func TestBullMQEvents(t *testing.T) {
 	if e := s.events("mail:2")[3]; *e.ProcessingTimeMS < 45 || string(e.Payload) != `{"steps":["snooze","slow"]}` || e.Priority != event.Normal {
 		t.Errorf("got %+v", e)
 	}
+	if name := s.events("mail:4")[4].Metadata["name"]; name != "print" {
+		t.Errorf("a removed job has the name %q", name)
+	}
 	if removed, stalled := s.events("mail:3")[3].Error, s.events("mail:5")[2].Error; removed.Message != "printer 1 on fire" || *stalled.Type != "stalled" {
 		t.Errorf("got %+v and %+v", removed, stalled)
 	}

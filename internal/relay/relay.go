@@ -1,6 +1,7 @@
 // Package relay copies events from where a job queue keeps them into the event
-// stream. Each [Source] forgets an event only after the stream has stored it,
-// and gives it the same id on every try, so a crash repeats work and loses none.
+// stream. Each [Source] forgets an event only after the stream has had it for long
+// enough to sync it to disk, and gives it the same id on every try. So a crash,
+// or a power cut at NATS, repeats work and loses none.
 package relay
 
 import (
@@ -22,8 +23,10 @@ const (
 	// StepTimeout bounds one step, so that a server which has gone silent counts
 	// as an outage.
 	StepTimeout = 30 * time.Second
-	// shutdownGrace is how long a step in progress may take to finish.
-	shutdownGrace = 5 * time.Second
+	// shutdownGrace is how long a step in progress and the last two checkpoints may take.
+	shutdownGrace = 7 * time.Second
+	// syncDelay is twice the sync interval of the embedded server and of nats.conf.
+	syncDelay = 2 * time.Second
 	retryDelay    = 500 * time.Millisecond
 )
 
@@ -39,6 +42,11 @@ type Source interface {
 	// Step relays one batch, or waits briefly if there is none. After an error it
 	// is called again, and must start from the same events.
 	Step(ctx context.Context, sink *Sink) (Progress, error)
+	// Checkpoint forgets the events that any relay had published at the previous
+	// Checkpoint, unless a Rewind has come since.
+	Checkpoint(ctx context.Context) error
+	// Rewind has the next steps publish again every event that is not forgotten.
+	Rewind(ctx context.Context) error
 	// Lag returns the age of the oldest event that is not relayed yet, or zero.
 	// It may be called during a Step.
 	Lag(ctx context.Context) (time.Duration, error)
@@ -66,6 +74,10 @@ type runner struct {
 	Source
 	lastError                    atomic.Pointer[error]
 	published, rejected, trimmed atomic.Int64
+
+	connection     uint64 // the one on which it last rewound; see Relay.connection
+	nextCheckpoint time.Time
+	checkpointsDue int // before all that it has published is forgotten
 }
 
 // New returns a Relay that publishes to sink, whose connection is conn.
@@ -80,7 +92,7 @@ func New(conn *nats.Conn, sink *Sink, log *slog.Logger, sources ...Source) *Rela
 }
 
 // Run relays until ctx ends, and retries every failure. It then lets the steps
-// in progress finish, so that the next relay does not repeat their events.
+// in progress finish and NATS sync, so that the next relay does not repeat their events.
 func (r *Relay) Run(ctx context.Context) {
 	steps, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
@@ -109,6 +121,12 @@ func (r *Relay) loop(ctx, steps context.Context, source *runner) {
 			log.Info("relaying")
 		}
 	}
+	for source.checkpointsDue > 0 && r.conn.IsConnected() && wait.For(steps, time.Until(source.nextCheckpoint)) == nil {
+		if err := r.checkpoint(steps, source); err != nil {
+			log.Warn("the next relay will publish the last events again", "error", err)
+			return
+		}
+	}
 }
 
 func (r *Relay) step(ctx context.Context, source *runner) error {
@@ -117,11 +135,40 @@ func (r *Relay) step(ctx context.Context, source *runner) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, StepTimeout)
 	defer cancel()
+	if connection := r.connection(); connection != source.connection {
+		// The server may have lost what it had not synced. It ignores the rest as duplicates.
+		if err := source.Rewind(ctx); err != nil {
+			return err
+		}
+		source.connection = connection
+	}
 	progress, err := source.Step(ctx, r.sink)
 	source.published.Add(int64(progress.Published))
 	source.rejected.Add(int64(progress.Rejected))
 	source.trimmed.Add(progress.Trimmed)
-	return err
+	if progress != (Progress{}) {
+		source.checkpointsDue = 2
+	}
+	if err != nil || time.Now().Before(source.nextCheckpoint) {
+		return err
+	}
+	return r.checkpoint(ctx, source)
+}
+
+// connection numbers the connections to NATS, from 1.
+func (r *Relay) connection() uint64 { return r.conn.Stats().Reconnects + 1 }
+
+// checkpoint first makes sure that the server has run since the last one. A
+// connection to a machine that has lost power looks open for a while.
+func (r *Relay) checkpoint(ctx context.Context, source *runner) error {
+	if r.conn.FlushTimeout(ackTimeout) != nil || r.connection() != source.connection {
+		return errDisconnected
+	}
+	if err := source.Checkpoint(ctx); err != nil {
+		return err
+	}
+	source.nextCheckpoint, source.checkpointsDue = time.Now().Add(syncDelay), max(0, source.checkpointsDue-1)
+	return nil
 }
 
 // ready returns nil if the last step of every source succeeded. It leaves the

@@ -78,6 +78,8 @@ func (p position) advance(read page) (next position, trimmed int64, replaced boo
 type storedPosition struct {
 	position
 	Server string `json:"server"`
+	// Synced is how far the events are known to be on NATS's disk. It is nil when they all are.
+	Synced *position `json:"synced,omitempty"`
 }
 
 // A positionStore keeps one queue's position under one key of a bucket.

@@ -1,6 +1,7 @@
 package bullmq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type queue struct {
 	// of its last page until the stream has them.
 	translated  position
 	unpublished []event.View
+	// checkpoint is the stored position at the last Checkpoint. It is nil after a rewind.
+	checkpoint *position
 	// relayed is the last position that was seen in NATS, for Lag.
 	relayed atomic.Pointer[entryID]
 }
@@ -52,15 +55,12 @@ func (q *queue) Lag(ctx context.Context) (time.Duration, error) {
 
 // Step publishes one page, and then stores the position after it.
 func (q *queue) Step(ctx context.Context, sink *relay.Sink) (progress relay.Progress, err error) {
-	stored, found, err := q.positions.load(ctx)
+	stored, found, err := q.load(ctx)
 	if err != nil {
 		return progress, err
 	}
 	if !found {
 		return progress, q.begin(ctx)
-	}
-	if err := q.checkServer(ctx, stored); err != nil {
-		return progress, err
 	}
 	q.relayed.Store(&stored.ID)
 	if err := q.catchUp(ctx, stored.position); err != nil {
@@ -78,7 +78,43 @@ func (q *queue) Step(ctx context.Context, sink *relay.Sink) (progress relay.Prog
 		return progress, err
 	}
 	progress.Published, q.unpublished = len(q.unpublished), nil
-	return progress, q.positions.save(ctx, storedPosition{q.translated, q.server})
+	return progress, q.positions.save(ctx, storedPosition{q.translated, q.server, cmp.Or(stored.Synced, &stored.position)})
+}
+
+// Checkpoint stores that the events are synced up to the last checkpoint. Should
+// another relay store a position meanwhile, the next checkpoint does it.
+func (q *queue) Checkpoint(ctx context.Context) error {
+	stored, found, err := q.load(ctx)
+	if err != nil || !found {
+		return err
+	}
+	synced := q.checkpoint
+	if q.checkpoint = &stored.position; synced == nil || stored.Synced == nil {
+		return nil
+	}
+	if stored.Synced = synced; *synced == stored.position {
+		stored.Synced = nil
+	}
+	return q.positions.save(ctx, stored)
+}
+
+// Rewind goes back to the synced position. Should another relay store a position
+// meanwhile, that one has not lost NATS, or has gone back itself.
+func (q *queue) Rewind(ctx context.Context) error {
+	q.translated, q.unpublished, q.checkpoint = position{}, nil, nil
+	q.translator.reset()
+	stored, _, err := q.load(ctx)
+	if err != nil || stored.Synced == nil {
+		return err
+	}
+	return q.positions.save(ctx, storedPosition{position: *stored.Synced, Server: stored.Server})
+}
+
+func (q *queue) load(ctx context.Context) (stored storedPosition, found bool, err error) {
+	if stored, found, err = q.positions.load(ctx); err == nil && found {
+		err = q.checkServer(ctx, stored)
+	}
+	return stored, found, err
 }
 
 // checkServer refuses the position of another Redis with a queue of the same name,
@@ -106,7 +142,7 @@ func (q *queue) begin(ctx context.Context) error {
 	if q.skipExisting {
 		first = read.end
 	}
-	return q.positions.save(ctx, storedPosition{first, q.server})
+	return q.positions.save(ctx, storedPosition{position: first, Server: q.server})
 }
 
 // catchUp skips what has been relayed already, by an earlier run or another relay.

@@ -33,6 +33,7 @@ type history struct {
 	// complete is set if it starts with the job's creation, so that failures is exact.
 	complete bool
 	failures int
+	name     string // from "added", since the job may be removed before its later entries are read
 	// activeSince is in Unix milliseconds, and 0 unless the job is running.
 	activeSince uint64
 }
@@ -40,6 +41,9 @@ type history struct {
 func newTranslator(queue, idScope string) *translator {
 	return &translator{queue: queue, idScope: idScope, recent: map[string]*history{}}
 }
+
+// reset forgets every job, so that earlier entries can be translated again.
+func (t *translator) reset() { t.recent, t.former = map[string]*history{}, nil }
 
 // translate takes entries in order, each once, with those of their jobs that still exist.
 func (t *translator) translate(entries []entry, jobs map[string]*job) (events []event.Event) {
@@ -50,7 +54,9 @@ func (t *translator) translate(entries []entry, jobs map[string]*job) (events []
 			continue
 		}
 		found := jobs[e.jobID]
-		if change := t.interpret(e, found); len(change.types) > 0 {
+		past, known := t.history(e.jobID)
+		if change := t.interpret(e, found, past, known); len(change.types) > 0 {
+			e.name = cmp.Or(e.name, past.name)
 			events = t.appendEvents(events, e, cmp.Or(found, &job{}), change)
 		}
 	}
@@ -69,11 +75,10 @@ type transition struct {
 func only(kind event.Type) []event.Type { return []event.Type{kind} }
 
 // interpret updates the job's history. j is nil if the job has been removed.
-func (t *translator) interpret(e entry, j *job) transition {
-	past, known := t.history(e.jobID)
+func (t *translator) interpret(e entry, j *job, past *history, known bool) transition {
 	switch e.event {
 	case "added":
-		*past = history{complete: true}
+		*past = history{complete: true, name: e.name}
 		return transition{types: only(event.Enqueued)}
 	case "active":
 		past.activeSince = e.id.millis

@@ -28,6 +28,8 @@ const (
 	batchBytes = 32 << 20
 
 	undefinedTable = "42P01"
+
+	lockKey = `hashtext('jethook_outbox'), 'jethook_outbox'::regclass::int`
 )
 
 // An Outbox is a [relay.Source]. It keeps no position: a row is there until it
@@ -36,6 +38,7 @@ type Outbox struct {
 	pool         *pgxpool.Pool
 	pollInterval time.Duration
 	log          *slog.Logger
+	checkpoint   time.Time // by the database's clock; zero after a rewind
 }
 
 // Open does not connect yet. It takes a URL or keyword=value pairs, and libpq's
@@ -58,7 +61,7 @@ func Open(database string, pollInterval time.Duration, log *slog.Logger) (*Outbo
 	if err != nil {
 		return nil, err
 	}
-	return &Outbox{pool, pollInterval, log}, nil
+	return &Outbox{pool: pool, pollInterval: pollInterval, log: log}, nil
 }
 
 // Close closes the connections.
@@ -74,7 +77,7 @@ func (o *Outbox) Lag(ctx context.Context) (lag time.Duration, err error) {
 	return lag, err
 }
 
-// Step publishes the first rows, and then deletes them.
+// Step publishes the first rows, and then moves them to jethook_outbox_sent.
 func (o *Outbox) Step(ctx context.Context, sink *relay.Sink) (progress relay.Progress, err error) {
 	var hasRows bool
 	err = o.pool.QueryRow(ctx, `SELECT min(id) IS NOT NULL FROM jethook_outbox`).Scan(&hasRows)
@@ -84,16 +87,43 @@ func (o *Outbox) Step(ctx context.Context, sink *relay.Sink) (progress relay.Pro
 			return err
 		})
 	}
-	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
-	case refused && refusal.Code == undefinedTable:
-		return relay.Progress{}, fmt.Errorf("%w; `dispatcher relay postgres --print-schema` prints the SQL that creates it", err)
+	switch {
 	case err != nil:
-		o.pool.Reset() // the server may have become a standby, and a new connection finds the primary
-		return relay.Progress{}, err
+		return relay.Progress{}, o.failed(err)
 	case progress == relay.Progress{}:
 		return progress, wait.For(ctx, o.pollInterval)
 	}
 	return progress, nil
+}
+
+// Checkpoint deletes the rows that were sent before the last checkpoint.
+func (o *Outbox) Checkpoint(ctx context.Context) error {
+	return o.failed(o.pool.QueryRow(ctx, `
+		WITH synced AS (DELETE FROM jethook_outbox_sent WHERE sent_at < $1)
+		SELECT clock_timestamp()`, o.checkpoint).Scan(&o.checkpoint))
+}
+
+// Rewind puts the sent rows back in their places. It waits for another relay's
+// batch, which that may have published before NATS went down.
+func (o *Outbox) Rewind(ctx context.Context) error {
+	o.checkpoint = time.Time{}
+	_, err := o.pool.Exec(ctx, `
+		SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE;
+		SELECT pg_advisory_xact_lock(`+lockKey+`);
+		WITH sent AS (DELETE FROM jethook_outbox_sent RETURNING id, event_id, created_at, event)
+		INSERT INTO jethook_outbox (id, event_id, created_at, event) OVERRIDING SYSTEM VALUE SELECT * FROM sent`)
+	return o.failed(err)
+}
+
+// failed takes the error of a statement, which may be nil, and prepares for the next try.
+func (o *Outbox) failed(err error) error {
+	switch refusal, refused := errors.AsType[*pgconn.PgError](err); {
+	case refused && refusal.Code == undefinedTable:
+		return fmt.Errorf("%w; `dispatcher relay postgres --print-schema` prints the SQL that creates it", err)
+	case err != nil:
+		o.pool.Reset() // the server may have become a standby, and a new connection finds the primary
+	}
+	return err
 }
 
 func (o *Outbox) relayBatch(ctx context.Context, tx pgx.Tx, sink *relay.Sink) (relay.Progress, error) {
@@ -108,9 +138,8 @@ func (o *Outbox) relayBatch(ctx context.Context, tx pgx.Tx, sink *relay.Sink) (r
 	var ids, rejectedIDs []int64
 	var causes []string
 	for _, row := range rows {
-		ids = append(ids, row.id)
 		if view, err := row.parse(); err == nil {
-			events = append(events, view)
+			ids, events = append(ids, row.id), append(events, view)
 		} else {
 			rejectedIDs, causes = append(rejectedIDs, row.id), append(causes, err.Error())
 		}
@@ -124,7 +153,9 @@ func (o *Outbox) relayBatch(ctx context.Context, tx pgx.Tx, sink *relay.Sink) (r
 		}
 		o.log.Warn("moved rows that are not events to jethook_outbox_rejected", "rows", len(causes), "id", rejectedIDs[0], "error", causes[0])
 	}
-	_, err = tx.Exec(ctx, `DELETE FROM jethook_outbox WHERE id = ANY($1)`, ids)
+	_, err = tx.Exec(ctx, `
+		WITH sent AS (DELETE FROM jethook_outbox WHERE id = ANY($1) RETURNING id, event_id, created_at, event)
+		INSERT INTO jethook_outbox_sent (id, event_id, created_at, event) SELECT * FROM sent`, ids)
 	return relay.Progress{Published: len(events), Rejected: len(rejectedIDs)}, err
 }
 
@@ -136,7 +167,7 @@ func (o *Outbox) relayBatch(ctx context.Context, tx pgx.Tx, sink *relay.Sink) (r
 // and a plan that was cached then would read a whole backlog for each batch.
 func tryLock(ctx context.Context, tx pgx.Tx) (locked bool, err error) {
 	err = tx.QueryRow(ctx, `
-		SELECT pg_try_advisory_xact_lock(hashtext('jethook_outbox'), 'jethook_outbox'::regclass::int),
+		SELECT pg_try_advisory_xact_lock(`+lockKey+`),
 			set_config('idle_in_transaction_session_timeout', $1, true),
 			set_config('enable_seqscan', 'off', true)`,
 		fmt.Sprint(relay.StepTimeout.Milliseconds())).Scan(&locked, nil, nil)
@@ -145,9 +176,10 @@ func tryLock(ctx context.Context, tx pgx.Tx) (locked bool, err error) {
 
 func reject(ctx context.Context, tx pgx.Tx, ids []int64, causes []string) error {
 	_, err := tx.Exec(ctx, `
+		WITH rejected AS (DELETE FROM jethook_outbox WHERE id = ANY($1) RETURNING id, created_at, event)
 		INSERT INTO jethook_outbox_rejected (id, created_at, event, cause)
 		SELECT id, created_at, event, cause
-		FROM unnest($1::bigint[], $2::text[]) AS rejected (id, cause) JOIN jethook_outbox USING (id)`, ids, causes)
+		FROM unnest($1::bigint[], $2::text[]) AS causes (id, cause) JOIN rejected USING (id)`, ids, causes)
 	return err
 }
 

@@ -13,6 +13,15 @@ CREATE TABLE IF NOT EXISTS jethook_outbox (
     autovacuum_vacuum_threshold = 10000
 );
 
+-- A relayed row stays here for a few seconds, in case NATS loses power before it has synced it to disk.
+CREATE TABLE IF NOT EXISTS jethook_outbox_sent (
+    id         bigint NOT NULL,
+    event_id   uuid NOT NULL,
+    created_at timestamptz NOT NULL,
+    event      json NOT NULL,
+    sent_at    timestamptz NOT NULL DEFAULT statement_timestamp()
+);
+
 -- The relay moves a row here if it is not a valid event.
 CREATE TABLE IF NOT EXISTS jethook_outbox_rejected (
     id         bigint NOT NULL,

@@ -29,6 +29,7 @@ func tenantFeatures(count int) []feature {
 	return []feature{
 		{"endpoint list, every tenant", cli("endpoint list customers"), "tenant-", count, question},
 		{"endpoint list --failing", cli("endpoint list customers --failing"), "tenant-", failing, question},
+		{"a first page of tenants", api(tenants), `"tenant":`, 50, premise},
 		{"a page of tenants", api(tenants), `"tenant":`, 50, question},
 		{"a page of tenants", page("#/webhooks/customers/tenants", "td a"), "tenant-", 24, question},
 		{"search for a tenant", api(tenants + "?search=ACM"), `"tenant":`, 1, question},

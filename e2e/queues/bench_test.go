@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/redis/go-redis/v9"
 	"github.com/riverqueue/river"
 
 	"github.com/jethook/jethook/e2e/internal/rig"
@@ -40,6 +41,26 @@ func BenchmarkBacklog(b *testing.B) {
 	db.awaitEmptyOutbox()
 	b.StopTimer()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "rows/s")
+}
+
+// BenchmarkBullMQBacklog times a relay from its start until it has published all.
+// Each job has a hash, and the entries that make its three events.
+func BenchmarkBullMQBacklog(b *testing.B) {
+	shell, r, jobs := streamOnly(b), startRedis(b), (b.N+2)/3
+	pipe := r.Pipeline()
+	for id := range jobs {
+		pipe.HSet(b.Context(), fmt.Sprint("bull:mail:", id), "name", "print", "atm", "1", "processedOn", "1", "finishedOn", "2")
+		for _, kind := range []string{"added", "waiting", "active", "completed"} {
+			pipe.XAdd(b.Context(), &redis.XAddArgs{Stream: "bull:mail:events", Values: []string{"event", kind, "jobId", fmt.Sprint(id)}})
+		}
+	}
+	_, err := pipe.Exec(b.Context())
+	must(b, err)
+	b.ResetTimer()
+	relay := startRelay(b, shell, "bullmq", "--redis", r.url, "--queue", "mail")
+	natstest.Eventually(b, "the events", func() bool { return metric(relay, "published_events_total") == float64(3*jobs) })
+	b.StopTimer()
+	b.ReportMetric(float64(3*jobs)/b.Elapsed().Seconds(), "events/s")
 }
 
 // BenchmarkIdleLatency times single events from before their INSERT to the receiver.

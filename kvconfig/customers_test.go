@@ -183,8 +183,8 @@ func TestTheEndpointBucket(t *testing.T) {
 		t.Errorf("after a removal: %v", err)
 	}
 	must(raw.PutString(ctx, "h.other.tenant.main", "{}"))
-	if got := fmt.Sprint(len(must(bucket.List(ctx, "h", "a.b"))), must(bucket.Tenants(ctx, "h"))); got != "19 map[a.b:19]" {
-		t.Errorf("got %s", got)
+	if got := len(must(bucket.List(ctx, "h", "a.b"))); got != 19 {
+		t.Errorf("got %d", got)
 	}
 	must(put("0", "https://a.example/"))
 }

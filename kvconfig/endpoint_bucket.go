@@ -58,12 +58,21 @@ func (b *EndpointBucket) Next(ctx context.Context, after uint64) (Entry, error) 
 
 // Since yields the entries after a revision, oldest first. An error is the last thing that it yields.
 func (b *EndpointBucket) Since(ctx context.Context, after uint64) iter.Seq2[Entry, error] {
-	return b.scan(ctx, ">", after)
+	return b.entries(b.stream.Scan(ctx, b.after(">", after)))
 }
 
-func (b *EndpointBucket) scan(ctx context.Context, keys string, after uint64) iter.Seq2[Entry, error] {
+// KeysSince is Since without the documents.
+func (b *EndpointBucket) KeysSince(ctx context.Context, after uint64) iter.Seq2[Entry, error] {
+	return b.entries(b.stream.ScanHeaders(ctx, b.after(">", after)))
+}
+
+func (b *EndpointBucket) after(keys string, revision uint64) jsapi.Range {
+	return jsapi.Range{Subjects: []string{b.prefix + keys}, FromSequence: revision + 1}
+}
+
+func (b *EndpointBucket) entries(messages iter.Seq2[jsapi.Message, error]) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for message, err := range b.stream.Scan(ctx, jsapi.Range{Subjects: []string{b.prefix + keys}, FromSequence: after + 1}) {
+		for message, err := range messages {
 			if !yield(entryOf(message, b.prefix), err) {
 				return
 			}
@@ -108,7 +117,7 @@ func (b *EndpointBucket) Get(ctx context.Context, key EndpointKey) (StoredEndpoi
 // only a tenant's first [MaxEndpointsPerTenant] in force.
 func (b *EndpointBucket) read(ctx context.Context, keys string) ([]StoredEndpoint, error) {
 	byKey, inForce := map[string]StoredEndpoint{}, map[string]int{} // the counts are by tenant
-	for entry, err := range b.scan(ctx, keys, 0) {
+	for entry, err := range b.entries(b.stream.Scan(ctx, b.after(keys, 0))) {
 		if err != nil {
 			return nil, err
 		}
@@ -137,33 +146,6 @@ func (b *EndpointBucket) read(ctx context.Context, keys string) ([]StoredEndpoin
 		byKey[entry.ID] = stored
 	}
 	return slices.SortedFunc(maps.Values(byKey), func(a, b StoredEndpoint) int { return strings.Compare(a.ID, b.ID) }), nil
-}
-
-// Tenants counts the endpoints of each of a webhook's tenants. It reads the headers of every entry.
-func (b *EndpointBucket) Tenants(ctx context.Context, webhook string) (map[string]int, error) {
-	live, err := b.liveKeys(ctx, webhook+".*.*")
-	counts := map[string]int{}
-	for id := range live {
-		if key, err := ParseEndpointKey(id); err == nil {
-			counts[key.Tenant]++
-		}
-	}
-	return counts, err
-}
-
-func (b *EndpointBucket) liveKeys(ctx context.Context, keys string) (map[string]struct{}, error) {
-	live := map[string]struct{}{}
-	for message, err := range b.stream.ScanHeaders(ctx, jsapi.Range{Subjects: []string{b.prefix + keys}}) {
-		if err != nil {
-			return nil, err
-		}
-		if entry := entryOf(message, b.prefix); entry.Removed {
-			delete(live, entry.ID)
-		} else {
-			live[entry.ID] = struct{}{}
-		}
-	}
-	return live, nil
 }
 
 // Edit validates and stores what edit makes of one of a webhook's endpoints.
@@ -223,11 +205,19 @@ func (b *EndpointBucket) checkRoom(ctx context.Context) error {
 		return err
 	}
 	// Removed keys keep their subjects, and only reading tells them apart.
-	live, err := b.liveKeys(ctx, ">")
+	live := map[string]struct{}{}
+	for entry, err := range b.KeysSince(ctx, 0) {
+		if err != nil {
+			return err
+		}
+		if live[entry.ID] = struct{}{}; entry.Removed {
+			delete(live, entry.ID)
+		}
+	}
 	if len(live) >= MaxEndpoints {
 		return ErrTooManyEndpoints
 	}
-	return err
+	return nil
 }
 
 // Restore puts back an endpoint that a re-created bucket has lost. It leaves a

@@ -75,6 +75,8 @@ type Service struct {
 	webhooks *kvconfig.Bucket
 	reader   bus.Reader
 
+	endpointKeys *endpointKeys
+
 	eventStream, attemptStream jsapi.Stream
 }
 
@@ -90,7 +92,7 @@ func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Service,
 	}
 	reader := bus.Reader{Namespace: config.Namespace, MaxPayloadSize: config.MaxPayloadSize, EncryptedQueues: config.EncryptedQueues}
 	return &Service{
-		js: js, config: config, store: store, webhooks: store.Webhooks(), reader: reader,
+		js: js, config: config, store: store, webhooks: store.Webhooks(), reader: reader, endpointKeys: &endpointKeys{bucket: store.Endpoints()},
 		eventStream: jsapi.Open(js, config.Namespace.EventStream()), attemptStream: jsapi.Open(js, config.Namespace.AttemptStream()),
 	}, nil
 }

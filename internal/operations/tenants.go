@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/jethook/jethook/event"
@@ -113,115 +110,6 @@ func (s *Service) Tenant(ctx context.Context, ref, name string) (Tenant, error) 
 	return tenant, nil
 }
 
-// A TenantSummary is a tenant in brief.
-type TenantSummary struct {
-	Tenant    string `json:"tenant"`
-	Endpoints int    `json:"endpoints"`
-	// Failing counts endpoints. It, Pending and Overflow are null when they are not known.
-	Failing     *int    `json:"failing"`
-	Pending     *int    `json:"pending"`
-	Overflow    *uint64 `json:"overflow"`
-	DeadLetters uint64  `json:"dead_letters"`
-}
-
-// A TenantQuery selects among the tenants that have an endpoint.
-type TenantQuery struct {
-	// Webhook is an id or a name.
-	Webhook string
-	// Search is part of a tenant's name, in any letter case.
-	Search string
-	// Failing selects those with a failing endpoint or a dead letter.
-	Failing bool
-	// FailingFirst makes Tenants list those before the rest.
-	FailingFirst bool
-}
-
-// failingCursor starts the cursor after a tenant that FailingFirst has moved up. An escaped name never has it.
-const failingCursor = "!"
-
-// Tenants reads a page of a webhook's tenants, in order of name. It reads the keys of all.
-func (s *Service) Tenants(ctx context.Context, query TenantQuery, paging Paging) (Page[TenantSummary], error) {
-	page := Page[TenantSummary]{Items: []TenantSummary{}}
-	escaped, amongFailing := strings.CutPrefix(paging.Cursor, failingCursor)
-	after, err := kvconfig.UnescapeTenant(escaped)
-	if err != nil {
-		return page, refuse(ErrInvalid, "the cursor is not valid; pass the `next` of the page before")
-	}
-	if _, err := (Paging{Limit: paging.Limit}).start(); err != nil {
-		return page, err
-	}
-	tenants, err := s.AllTenants(ctx, query)
-	if err != nil {
-		return page, err
-	}
-	amongFailing = amongFailing || paging.Cursor == ""
-	var first, rest []TenantSummary
-	for _, tenant := range tenants {
-		if query.FailingFirst && tenant.isFailing() {
-			if amongFailing && tenant.Tenant > after {
-				first = append(first, tenant)
-			}
-		} else if amongFailing || tenant.Tenant > after {
-			rest = append(rest, tenant)
-		}
-	}
-	tenants = append(first, rest...)
-	if limit := cmp.Or(paging.Limit, DefaultPageSize); len(tenants) > limit {
-		tenants, page.Next = tenants[:limit], kvconfig.EscapeTenant(tenants[limit-1].Tenant)
-		if limit <= len(first) {
-			page.Next = failingCursor + page.Next
-		}
-	}
-	page.Items = append(page.Items, tenants...)
-	return page, nil
-}
-
-// AllTenants is Tenants without paging.
-func (s *Service) AllTenants(ctx context.Context, query TenantQuery) ([]TenantSummary, error) {
-	webhook, err := s.tenantWebhook(ctx, query.Webhook)
-	if err != nil {
-		return nil, err
-	}
-	counts, err := s.store.Endpoints().Tenants(ctx, webhook.ID)
-	if err != nil {
-		return nil, err
-	}
-	letters, err := s.store.CountTenantLetters(ctx, webhook.ID, "")
-	if err != nil {
-		return nil, err
-	}
-	health, busy := s.health(ctx, webhook.ID, ""), map[string][]DestinationHealth{}
-	for destination, h := range health {
-		tenant := recipientOf(destination).Tenant
-		busy[tenant] = append(busy[tenant], h)
-	}
-	tenants, search := []TenantSummary{}, strings.ToLower(query.Search)
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		summary := TenantSummary{Tenant: name, Endpoints: counts[name], DeadLetters: letters[records.Token(name)]}
-		// A full report may have left this tenant out.
-		if health != nil && (len(health) < control.MaxListed || busy[name] != nil) {
-			summary.addUp(busy[name])
-		}
-		if strings.Contains(strings.ToLower(name), search) && (summary.isFailing() || !query.Failing) {
-			tenants = append(tenants, summary)
-		}
-	}
-	return tenants, nil
-}
-
-func (t *TenantSummary) isFailing() bool {
-	return t.DeadLetters > 0 || t.Failing != nil && *t.Failing > 0
-}
-
-func (t *TenantSummary) addUp(endpoints []DestinationHealth) {
-	t.Failing, t.Pending, t.Overflow = new(int), new(int), new(uint64)
-	for _, h := range endpoints {
-		if *t.Pending, *t.Overflow = *t.Pending+h.Pending, *t.Overflow+h.Overflow; h.isFailing() {
-			*t.Failing++
-		}
-	}
-}
-
 // An Erasure counts what was erased of a tenant.
 type Erasure struct {
 	Webhook     string `json:"webhook"`
@@ -283,9 +171,11 @@ func (s *Service) skipTenant(ctx context.Context, id, tenant string) error {
 
 // CountEndpoints counts those of all of a webhook's tenants.
 func (s *Service) CountEndpoints(ctx context.Context, id string) (total int, _ error) {
-	counts, err := s.store.Endpoints().Tenants(ctx, id)
-	for _, count := range counts {
-		total += count
+	keys, err := s.endpointKeys.of(ctx, id)
+	for _, key := range keys {
+		if key.live {
+			total++
+		}
 	}
 	return total, err
 }

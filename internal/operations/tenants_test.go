@@ -119,7 +119,13 @@ func TestARemovedWebhooksEndpointsComeBackOnlyWithARollback(t *testing.T) {
 	}
 	want := func(when, tenants string) {
 		t.Helper()
-		if got := fmt.Sprint(must(s.store.Endpoints().Tenants(s.ctx, "h"))); got != tenants {
+		counts := map[string]int{}
+		for _, tenant := range []string{"acme", "beta"} {
+			for range must(s.store.Endpoints().List(s.ctx, "h", tenant)) {
+				counts[tenant]++
+			}
+		}
+		if got := fmt.Sprint(counts); got != tenants || must(s.CountEndpoints(s.ctx, "h")) != len(counts) {
 			t.Errorf("%s: %s, want %s", when, got, tenants)
 		}
 	}
@@ -137,6 +143,68 @@ func TestARemovedWebhooksEndpointsComeBackOnlyWithARollback(t *testing.T) {
 	must(s.Remove(s.ctx, "h"))
 	must(s.store.PurgeRemovedWebhooks(s.ctx, 0))
 	want("once the removal cannot be undone", "map[]")
+}
+
+func TestTheListOfTenantsFollowsEveryKindOfChange(t *testing.T) {
+	s := newStage(t)
+	s.putTenantWebhook()
+	const bucket = "jethook_endpoints"
+	put := func(keys ...string) {
+		for _, key := range keys {
+			must(s.js.Publish(s.ctx, "$KV."+bucket+"."+key, []byte(`{"url":"http://receiver.invalid/"}`)))
+		}
+	}
+	query := operations.TenantQuery{Webhook: "h"}
+	want := func(when, tenants string) {
+		t.Helper()
+		got := ""
+		for paging := (operations.Paging{Limit: 2}); ; {
+			page := must(s.Tenants(s.ctx, query, paging))
+			for _, tenant := range page.Items {
+				got += fmt.Sprint(tenant.Tenant, ":", tenant.Endpoints, " ")
+			}
+			if paging.Cursor = page.Next; page.Next == "" {
+				break
+			}
+		}
+		if got != tenants {
+			t.Errorf("%s: %q, want %q", when, got, tenants)
+		}
+	}
+	want("at first", "")
+	put("h.b.1", "h.a=2Ez.1", "h.a.1", "h.a.2", "h.a-.1", "g.x.1", "h.h.x.1", "h.no=key.1", "h")
+	want("after puts", "a:2 a-:1 a.z:1 b:1 ")
+
+	s.check(must(s.js.KeyValue(s.ctx, bucket)).Delete(s.ctx, "h.a-.1"))
+	put("h.a.1", "h.c.1")
+	want("after a removal", "a:2 a.z:1 b:1 c:1 ")
+
+	stream := must(s.js.Stream(s.ctx, "KV_"+bucket))
+	s.check(stream.Purge(s.ctx, jetstream.WithPurgeSubject("$KV."+bucket+".h.b.1")))
+	put("h.d.1")
+	want("after a purge", "a:2 a.z:1 c:1 d:1 ")
+
+	for _, c := range []struct{ destination, first, only string }{
+		{"d.1", "d:1 a:2 a.z:1 c:1 ", "d:1 "},
+		{"a=2Ez.1", "a.z:1 d:1 a:2 c:1 ", "a.z:1 d:1 "},
+		{"c.1", "a.z:1 c:1 d:1 a:2 ", "a.z:1 c:1 d:1 "},
+	} {
+		must(s.store.PutDeadLetter(s.ctx, records.DeadLetter{Webhook: "h", Key: records.Key{Sequence: 1, Destination: c.destination}, Event: []byte("{}")}))
+		query = operations.TenantQuery{Webhook: "h", FailingFirst: true}
+		want("with the failing first", c.first)
+		query.Failing = true
+		want("with only those", c.only)
+	}
+	query = operations.TenantQuery{Webhook: "h", Search: ".Z"}
+	want("in a search", "a.z:1 ")
+	query.Search = ""
+
+	s.check(s.js.DeleteStream(s.ctx, "KV_"+bucket))
+	must(s.js.CreateStream(s.ctx, stream.CachedInfo().Config))
+	for i := range 20 {
+		put(fmt.Sprint("h.e.", i))
+	}
+	want("in a new bucket", "e:20 ")
 }
 
 func TestExplainSaysThatThePayloadWithTheTenantIsMissing(t *testing.T) {

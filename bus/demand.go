@@ -10,14 +10,16 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/jethook/jethook/internal/wait"
 )
 
 const (
 	askEvery = InterestDelay / 2
-	// gatherFor is how long subscribers get to answer before a dispatcher's first
-	// answer is acted on.
+	// gatherFor is how long subscribers get to respond before a dispatcher's first
+	// response is acted on.
 	gatherFor = 100 * time.Millisecond
-	// rememberFor keeps a wish in force over a few answers that are late or lost.
+	// rememberFor keeps an interest in force over a few responses that are late or lost.
 	rememberFor = 2 * time.Second
 )
 
@@ -26,11 +28,11 @@ type demand struct {
 	mu sync.RWMutex
 	// A dispatcher has spoken for the time between these two.
 	knownFrom, knownUntil time.Time
-	// wishes is keyed by the answer's bytes, so nodes that agree count once.
-	wishes map[string]*wish
+	// interests is keyed by the response's bytes, so nodes that agree count once.
+	interests map[string]*cachedInterest
 }
 
-type wish struct {
+type cachedInterest struct {
 	Interest
 	until time.Time
 }
@@ -42,7 +44,7 @@ func (d *demand) wants(now time.Time, queue string, kind kinds) bool {
 	if now.Before(d.knownFrom) || !now.Before(d.knownUntil) {
 		return true
 	}
-	for _, w := range d.wishes {
+	for _, w := range d.interests {
 		if now.Before(w.until) && w.wants(queue, kind) {
 			return true
 		}
@@ -55,37 +57,30 @@ func (d *demand) wants(now time.Time, queue string, kind kinds) bool {
 func (d *demand) hear(asked time.Time, data []byte, fromDispatcher bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	maps.DeleteFunc(d.wishes, func(_ string, w *wish) bool { return w.until.Before(asked) })
-	w := d.wishes[string(data)]
+	maps.DeleteFunc(d.interests, func(_ string, w *cachedInterest) bool { return w.until.Before(asked) })
+	w := d.interests[string(data)]
 	if w == nil {
-		w = &wish{Interest: decodeInterest(data)}
-		d.wishes[string(data)] = w
+		w = &cachedInterest{Interest: decodeInterest(data)}
+		d.interests[string(data)] = w
 	}
-	w.until = later(w.until, asked.Add(rememberFor))
+	w.until = wait.Later(w.until, asked.Add(rememberFor))
 	if fromDispatcher {
 		if asked.After(d.knownUntil) {
 			d.knownFrom = asked.Add(gatherFor)
 		}
-		d.knownUntil = later(d.knownUntil, asked.Add(InterestDelay))
+		d.knownUntil = wait.Later(d.knownUntil, asked.Add(InterestDelay))
 	}
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func newDemand() *demand { return &demand{wishes: map[string]*wish{}} }
+func newDemand() *demand { return &demand{interests: map[string]*cachedInterest{}} }
 
 // keepAsking sends interest requests to all who listen, until stop is called.
 func (d *demand) keepAsking(nc *nats.Conn, ns Namespace) (stop func(), err error) {
 	// Each reply subject ends in the time of its request, on the monotonic clock.
 	epoch, inbox := time.Now(), nc.NewInbox()+"."
-	answers, err := nc.Subscribe(inbox+"*", func(m *nats.Msg) {
+	responses, err := nc.Subscribe(inbox+"*", func(m *nats.Msg) {
 		offset, err := strconv.ParseInt(strings.TrimPrefix(m.Subject, inbox), 10, 64)
-		// An empty answer is the server's word that nobody listens.
+		// An empty response is the server's word that nobody listens.
 		if err == nil && len(m.Data) > 0 && time.Duration(offset) <= time.Since(epoch) {
 			d.hear(epoch.Add(time.Duration(offset)), m.Data, m.Header.Get(dispatcherHeader) != "")
 		}
@@ -113,6 +108,6 @@ func (d *demand) keepAsking(nc *nats.Conn, ns Namespace) (stop func(), err error
 	return func() {
 		cancel()
 		asking.Wait()
-		_ = answers.Unsubscribe()
+		_ = responses.Unsubscribe()
 	}, nil
 }

@@ -10,7 +10,7 @@ import (
 
 func onQueue(name string) event.Filter { return event.Filter{QueueNames: []string{name}} }
 
-func TestDemandStripsOnlyOnAFreshAnswerOfADispatcher(t *testing.T) {
+func TestDemandStripsOnlyOnAFreshResponseOfADispatcher(t *testing.T) {
 	start := time.Now()
 	at := func(ms int) time.Time { return start.Add(time.Duration(ms) * time.Millisecond) }
 	d := newDemand()
@@ -20,12 +20,12 @@ func TestDemandStripsOnlyOnAFreshAnswerOfADispatcher(t *testing.T) {
 			t.Errorf("at %d ms, %s: wanted is %v, though %s", ms, queue, !want, why)
 		}
 	}
-	expect(0, "other", true, "nobody has answered")
+	expect(0, "other", true, "nobody has responded")
 	d.hear(at(0), NewInterest(onQueue("watched")).encode(), false)
-	expect(200, "other", true, "only a subscriber has answered")
+	expect(200, "other", true, "only a subscriber has responded")
 
 	d.hear(at(250), Interest{}.encode(), true)
-	expect(251, "other", true, "subscribers may yet answer")
+	expect(251, "other", true, "subscribers may yet respond")
 	expect(400, "other", false, "a dispatcher wants nothing")
 	expect(400, "watched", true, "the subscriber wants it")
 	expect(749, "other", false, "the request is under 500 ms old")
@@ -34,14 +34,14 @@ func TestDemandStripsOnlyOnAFreshAnswerOfADispatcher(t *testing.T) {
 	d.hear(at(500), NewInterest(onQueue("hooked")).encode(), true)
 	d.hear(at(500), Interest{}.encode(), true)
 	d.hear(at(0), Interest{}.encode(), true)
-	expect(501, "other", false, "the answers have been unbroken")
-	expect(999, "other", false, "a late answer shortens nothing")
+	expect(501, "other", false, "the responses have been unbroken")
+	expect(999, "other", false, "a late response shortens nothing")
 	expect(999, "hooked", true, "one dispatcher of two wants it")
 
 	d.hear(at(5000), Interest{}.encode(), true)
 	expect(5200, "watched", false, "the subscriber has gone")
 	d.hear(at(5000), []byte(`{"version":2}`), true)
-	expect(5200, "other", true, "an answer was not understood")
+	expect(5200, "other", true, "a response was not understood")
 }
 
 func TestInterestCovers(t *testing.T) {
@@ -62,7 +62,7 @@ func TestInterestCovers(t *testing.T) {
 	}
 }
 
-func TestAnswerStaysSmallAndNeverNarrows(t *testing.T) {
+func TestResponseStaysSmallAndNeverNarrows(t *testing.T) {
 	var filters []event.Filter
 	for i := range 10_000 {
 		filters = append(filters, event.Filter{EventTypes: []event.Type{event.Dead}, QueueNames: []string{fmt.Sprint("queue-", i)}})
@@ -70,6 +70,6 @@ func TestAnswerStaysSmallAndNeverNarrows(t *testing.T) {
 	interest := NewInterest(filters...)
 	heard := decodeInterest(interest.encode())
 	if len(interest.encode()) > 100 || !heard.Covers(interest) || heard.wants("queue-1", kindOf(event.Completed, event.Normal)) {
-		t.Errorf("answer: %.200s", interest.encode())
+		t.Errorf("response: %.200s", interest.encode())
 	}
 }

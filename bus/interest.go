@@ -11,19 +11,19 @@ import (
 	"github.com/jethook/jethook/event"
 )
 
-// InterestDelay is how long a publisher trusts an answer, counted from its
+// InterestDelay is how long a publisher trusts a response, counted from its
 // request. Whoever widens interest waits this long before telling its caller
 // that events now have their payloads.
 const InterestDelay = 500 * time.Millisecond
 
 const (
-	// dispatcherHeader marks an answer that speaks for every webhook. Without it
-	// an answer can only add to what is wanted.
+	// dispatcherHeader marks a response that speaks for every webhook. Without it
+	// a response can only add to what is wanted.
 	dispatcherHeader = "Jethook-Dispatcher"
-	answerVersion    = 1
-	// maxAnswerSize keeps answers small, since every publisher gets four a second
+	responseVersion  = 1
+	// maxResponseSize keeps responses small, since every publisher gets four a second
 	// from every node. A longer one leaves out the names of its queues.
-	maxAnswerSize = 16 << 10
+	maxResponseSize = 16 << 10
 )
 
 // An Interest says which events' payloads are wanted, by type, queue and
@@ -32,7 +32,7 @@ const (
 type Interest struct {
 	anyQueue kinds
 	queues   map[string]kinds // only what anyQueue lacks
-	answer   []byte           // encoded once, as it is sent far more often than made
+	response []byte           // encoded once, as it is sent far more often than made
 }
 
 // NewInterest returns an interest in the payloads of all events that any of the
@@ -76,7 +76,7 @@ func newInterest(anyQueue kinds, queues map[string]kinds) Interest {
 		return Interest{}
 	}
 	i := Interest{anyQueue: anyQueue, queues: queues}
-	i.answer = i.encode()
+	i.response = i.encode()
 	return i
 }
 
@@ -97,7 +97,7 @@ func (i Interest) wants(queue string, kind kinds) bool { return (i.anyQueue|i.qu
 
 // kinds is a set of pairs of type and priority, one bit each. All application
 // types count as one. The bits go over the wire: a change to the order of
-// either list needs a new answerVersion.
+// either list needs a new responseVersion.
 type kinds uint64
 
 const allKinds = ^kinds(0)
@@ -131,20 +131,20 @@ func kindsOf(types []event.Type, priorities []event.Priority) kinds {
 	return set
 }
 
-// answer is an Interest on the wire.
-type answer struct {
+// response is an Interest on the wire.
+type response struct {
 	Version  int              `json:"version"`
 	AnyQueue kinds            `json:"any_queue"`
 	Queues   map[string]kinds `json:"queues,omitempty"`
 }
 
 func (i Interest) encode() []byte {
-	if i.answer != nil {
-		return i.answer
+	if i.response != nil {
+		return i.response
 	}
 	// Numbers and strings always encode.
-	encoded, _ := json.Marshal(answer{answerVersion, i.anyQueue, i.queues})
-	if len(encoded) <= maxAnswerSize {
+	encoded, _ := json.Marshal(response{responseVersion, i.anyQueue, i.queues})
+	if len(encoded) <= maxResponseSize {
 		return encoded
 	}
 	wider := Interest{anyQueue: i.anyQueue}
@@ -154,27 +154,27 @@ func (i Interest) encode() []byte {
 	return wider.encode()
 }
 
-// decodeInterest takes an answer that it cannot understand to want everything.
+// decodeInterest takes a response that it cannot understand to want everything.
 func decodeInterest(data []byte) Interest {
-	var a answer
-	if json.Unmarshal(data, &a) != nil || a.Version != answerVersion {
+	var a response
+	if json.Unmarshal(data, &a) != nil || a.Version != responseVersion {
 		return Interest{anyQueue: allKinds}
 	}
 	return Interest{anyQueue: a.AnyQueue, queues: a.Queues}
 }
 
-// ServeInterest answers publishers on behalf of all webhooks, until stop is
+// ServeInterest responds to publishers on behalf of all webhooks, until stop is
 // called. It calls current for each request, one at a time. When current is
-// not sure that it knows every webhook it must return false: no answer is then
+// not sure that it knows every webhook it must return false: no response is then
 // sent, and publishers that hear from no other node include every payload.
 func ServeInterest(nc *nats.Conn, ns Namespace, current func() (Interest, bool)) (stop func(), err error) {
-	return answerPublishers(nc, ns, nats.Header{dispatcherHeader: {"true"}}, current)
+	return respondToPublishers(nc, ns, nats.Header{dispatcherHeader: {"true"}}, current)
 }
 
-func answerPublishers(nc *nats.Conn, ns Namespace, header nats.Header, current func() (Interest, bool)) (func(), error) {
+func respondToPublishers(nc *nats.Conn, ns Namespace, header nats.Header, current func() (Interest, bool)) (func(), error) {
 	requests, err := nc.Subscribe(ns.Subject("interest"), func(request *nats.Msg) {
 		if interest, known := current(); known {
-			// A lost answer needs no handling: the publisher asks again.
+			// A lost response needs no handling: the publisher asks again.
 			_ = request.RespondMsg(&nats.Msg{Header: header, Data: interest.encode()})
 		}
 	})

@@ -42,12 +42,12 @@ type Received struct {
 // on where it was after a reconnect, and misses only what the stream discards
 // before it is read. Nothing of it outlives the process: for that, use a webhook.
 type Subscription struct {
-	js            jetstream.JetStream
-	config        SubscribeConfig
-	reader        Reader
-	stopAnswering func()
-	open          context.Context
-	close         context.CancelFunc
+	js             jetstream.JetStream
+	config         SubscribeConfig
+	reader         Reader
+	stopResponding func()
+	open           context.Context
+	close          context.CancelFunc
 
 	mu     sync.Mutex
 	cursor *jsapi.Cursor
@@ -66,10 +66,10 @@ func Subscribe(ctx context.Context, js jetstream.JetStream, config SubscribeConf
 	}
 	config.Filter.IncludePayload = config.Filter.IncludePayload || config.IncludePayloadDefault
 	s := &Subscription{
-		js:            js,
-		config:        config,
-		reader:        Reader{config.Namespace, config.MaxPayloadSize, config.EncryptedQueues},
-		stopAnswering: func() {},
+		js:             js,
+		config:         config,
+		reader:         Reader{config.Namespace, config.MaxPayloadSize, config.EncryptedQueues},
+		stopResponding: func() {},
 	}
 	s.open, s.close = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.start(ctx); err != nil {
@@ -114,11 +114,11 @@ func (s *Subscription) start(ctx context.Context) error {
 
 func (s *Subscription) askForPayloads(ctx context.Context) error {
 	interest := NewInterest(s.config.Filter)
-	stop, err := answerPublishers(s.js.Conn(), s.config.Namespace, nil, func() (Interest, bool) { return interest, true })
+	stop, err := respondToPublishers(s.js.Conn(), s.config.Namespace, nil, func() (Interest, bool) { return interest, true })
 	if err != nil {
 		return err
 	}
-	s.stopAnswering = stop
+	s.stopResponding = stop
 	// The wait counts from when the server passes the requests on.
 	flushing, cancel := context.WithTimeout(ctx, jsapi.Timeout)
 	defer cancel()
@@ -222,7 +222,7 @@ func (s *Subscription) Close() {
 	s.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stopAnswering()
+	s.stopResponding()
 	s.cursor.Close(s.open)
 	s.cursor, s.unread = nil, nil
 }

@@ -42,8 +42,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-func endpointOf(args []string) operations.EndpointRef {
-	return operations.EndpointRef{Webhook: args[0], Tenant: args[1], Name: args[2]}
+func endpointOf(args []string) kvconfig.EndpointKey {
+	return kvconfig.EndpointKey{Webhook: args[0], Tenant: args[1], Name: args[2]}
 }
 
 // revealing returns the service that shows endpoints' secrets.
@@ -80,7 +80,7 @@ endpoint's current one, or else gets a new one.`,
 	return command
 }
 
-func (a *app) endpointChangeCommand(name, short string, change func(*operations.Service, context.Context, operations.EndpointRef) (operations.EndpointChange, error)) *cobra.Command {
+func (a *app) endpointChangeCommand(name, short string, change func(*operations.Service, context.Context, kvconfig.EndpointKey) (operations.EndpointChange, error)) *cobra.Command {
 	var reveal bool
 	command := &cobra.Command{
 		Use:     name + " ID TENANT NAME",
@@ -185,7 +185,7 @@ waiting deliveries and dead letters.`,
 }
 
 // removeEndpoint asks first only when deliveries may be lost.
-func (a *app) removeEndpoint(ctx context.Context, service *operations.Service, ref operations.EndpointRef, yes bool) error {
+func (a *app) removeEndpoint(ctx context.Context, service *operations.Service, ref kvconfig.EndpointKey, yes bool) error {
 	endpoint, err := service.Endpoint(ctx, ref)
 	if waiting := uint64(endpoint.Pending) + endpoint.Overflow; waiting > 0 {
 		err = a.confirm(ctx, yes, fmt.Sprintf("Deliveries that wait for this endpoint will not be sent: %d.", waiting))

@@ -38,7 +38,7 @@ out of the stores, it says so. It fails when no store knows the id.`,
 }
 
 func (a *app) explain(ctx context.Context, service *operations.Service, id, hook, tenant string) error {
-	explanation, err := service.ExplainForTenant(ctx, id, hook, tenant)
+	explanation, err := service.Explain(ctx, id, hook, tenant)
 	if err != nil {
 		return err
 	}

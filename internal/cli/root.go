@@ -1,4 +1,4 @@
-// Package cli is the dispatcher command. Each subcommand has a file of its name.
+// Package cli is the dispatcher command. Files are named after a command, or a group of them.
 package cli
 
 import (

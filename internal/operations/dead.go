@@ -84,13 +84,8 @@ func (query DeadQuery) open(stored records.DeadLetter) ([]DeadLetter, error) {
 	return []DeadLetter{letter}, nil
 }
 
-// cut shortens text to at most limit bytes, between characters.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.Clone(strings.ToValidUTF8(text[:limit], ""))
-}
+// cut returns a copy, so that the long original can be freed.
+func cut(text string, limit int) string { return strings.Clone(records.Clip(text, limit)) }
 
 // DeadLetters reads a page of dead letters.
 func (s *Service) DeadLetters(ctx context.Context, query DeadQuery, paging Paging) (Page[DeadLetter], error) {

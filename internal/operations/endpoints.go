@@ -17,9 +17,6 @@ import (
 	"github.com/jethook/jethook/kvconfig"
 )
 
-// An EndpointRef names one endpoint of a tenant. Webhook is an id or a name.
-type EndpointRef = kvconfig.EndpointKey
-
 // An Endpoint is one of a tenant's endpoints, and how it is doing.
 type Endpoint struct {
 	Webhook string `json:"webhook"`
@@ -36,15 +33,8 @@ type Endpoint struct {
 	DestinationHealth
 }
 
-// DestinationHealth is what a webhook's node knows of one destination.
-type DestinationHealth struct {
-	// State is StateUnknown when no node answered.
-	State        records.Condition `json:"state"`
-	FailingSince *time.Time        `json:"failing_since"`
-	LastError    string            `json:"last_error"`
-	Pending      int               `json:"pending"`
-	Overflow     uint64            `json:"overflow"`
-}
+// DestinationHealth has the state StateUnknown when no node answered.
+type DestinationHealth control.DestinationHealth
 
 // StateUnknown is the state of an endpoint whose webhook no node serves.
 const StateUnknown records.Condition = "unknown"
@@ -77,7 +67,7 @@ func checkTenant(tenant string) error {
 var ErrNoEndpoint = fmt.Errorf("the tenant's: %w", ErrNotFound)
 
 // endpointError gives the bucket's errors their kind.
-func endpointError(ref EndpointRef, err error) error {
+func endpointError(ref kvconfig.EndpointKey, err error) error {
 	switch {
 	case errors.Is(err, kvconfig.ErrNoEndpoint):
 		return refuse(ErrNoEndpoint, "tenant %q has no endpoint %q", ref.Tenant, ref.Name)
@@ -88,7 +78,7 @@ func endpointError(ref EndpointRef, err error) error {
 }
 
 // storedEndpoint reads an endpoint, and the webhook that ref names.
-func (s *Service) storedEndpoint(ctx context.Context, ref EndpointRef) (kvconfig.Webhook, kvconfig.StoredEndpoint, error) {
+func (s *Service) storedEndpoint(ctx context.Context, ref kvconfig.EndpointKey) (kvconfig.Webhook, kvconfig.StoredEndpoint, error) {
 	webhook, err := s.tenantWebhook(ctx, ref.Webhook)
 	if err != nil {
 		return webhook, kvconfig.StoredEndpoint{}, err
@@ -98,8 +88,8 @@ func (s *Service) storedEndpoint(ctx context.Context, ref EndpointRef) (kvconfig
 	return webhook, stored, endpointError(ref, err)
 }
 
-// Endpoint reads one endpoint.
-func (s *Service) Endpoint(ctx context.Context, ref EndpointRef) (Endpoint, error) {
+// Endpoint reads one endpoint. Here and in edits, ref.Webhook is an id or a name.
+func (s *Service) Endpoint(ctx context.Context, ref kvconfig.EndpointKey) (Endpoint, error) {
 	webhook, stored, err := s.storedEndpoint(ctx, ref)
 	if err != nil {
 		return Endpoint{}, err
@@ -141,7 +131,7 @@ func (s *Service) describeEndpoint(webhook kvconfig.Webhook, stored kvconfig.Sto
 
 // PutEndpoint adds or replaces an endpoint. A document without a secret keeps the
 // current secrets, or else gets a new one.
-func (s *Service) PutEndpoint(ctx context.Context, ref EndpointRef, document kvconfig.Endpoint) (EndpointChange, error) {
+func (s *Service) PutEndpoint(ctx context.Context, ref kvconfig.EndpointKey, document kvconfig.Endpoint) (EndpointChange, error) {
 	return s.editEndpoint(ctx, ref, EndpointPut, func(current *kvconfig.Endpoint) (kvconfig.Endpoint, error) {
 		next := document
 		if next.Secret == "" && current != nil {
@@ -154,7 +144,7 @@ func (s *Service) PutEndpoint(ctx context.Context, ref EndpointRef, document kvc
 
 // RotateSecret gives an endpoint a new secret. The earlier ones go on signing, as
 // previous_secrets, so that its receiver can move over at its own pace.
-func (s *Service) RotateSecret(ctx context.Context, ref EndpointRef) (EndpointChange, error) {
+func (s *Service) RotateSecret(ctx context.Context, ref kvconfig.EndpointKey) (EndpointChange, error) {
 	return s.adjustEndpoint(ctx, ref, SecretRotated, func(e *kvconfig.Endpoint) {
 		if e.Secret != "" {
 			kept := e.PreviousSecrets[:min(len(e.PreviousSecrets), kvconfig.MaxPreviousSecrets-1)]
@@ -165,12 +155,12 @@ func (s *Service) RotateSecret(ctx context.Context, ref EndpointRef) (EndpointCh
 }
 
 // PauseEndpoint makes an endpoint's events wait.
-func (s *Service) PauseEndpoint(ctx context.Context, ref EndpointRef) (EndpointChange, error) {
+func (s *Service) PauseEndpoint(ctx context.Context, ref kvconfig.EndpointKey) (EndpointChange, error) {
 	return s.adjustEndpoint(ctx, ref, Paused, func(e *kvconfig.Endpoint) { e.Paused = new(true) })
 }
 
 // ResumeEndpoint ends an endpoint's pause, the states down and gone, and a Retry-After.
-func (s *Service) ResumeEndpoint(ctx context.Context, ref EndpointRef) (EndpointChange, error) {
+func (s *Service) ResumeEndpoint(ctx context.Context, ref kvconfig.EndpointKey) (EndpointChange, error) {
 	change, err := s.adjustEndpoint(ctx, ref, Resumed, func(e *kvconfig.Endpoint) {
 		if e.IsPaused() {
 			e.Paused = nil
@@ -188,7 +178,7 @@ func (s *Service) ResumeEndpoint(ctx context.Context, ref EndpointRef) (Endpoint
 	return EndpointChange{Updated, endpoint}, err
 }
 
-func (s *Service) adjustEndpoint(ctx context.Context, ref EndpointRef, action Action, change func(*kvconfig.Endpoint)) (EndpointChange, error) {
+func (s *Service) adjustEndpoint(ctx context.Context, ref kvconfig.EndpointKey, action Action, change func(*kvconfig.Endpoint)) (EndpointChange, error) {
 	return s.editEndpoint(ctx, ref, action, func(current *kvconfig.Endpoint) (kvconfig.Endpoint, error) {
 		if current == nil {
 			return kvconfig.Endpoint{}, kvconfig.ErrNoEndpoint
@@ -198,7 +188,7 @@ func (s *Service) adjustEndpoint(ctx context.Context, ref EndpointRef, action Ac
 	})
 }
 
-func (s *Service) editEndpoint(ctx context.Context, ref EndpointRef, audited Action, edit func(*kvconfig.Endpoint) (kvconfig.Endpoint, error)) (EndpointChange, error) {
+func (s *Service) editEndpoint(ctx context.Context, ref kvconfig.EndpointKey, audited Action, edit func(*kvconfig.Endpoint) (kvconfig.Endpoint, error)) (EndpointChange, error) {
 	webhook, err := s.tenantWebhook(ctx, ref.Webhook)
 	if err != nil {
 		return EndpointChange{}, err
@@ -224,7 +214,7 @@ func (s *Service) editEndpoint(ctx context.Context, ref EndpointRef, audited Act
 }
 
 // RemoveEndpoint erases an endpoint and its secrets.
-func (s *Service) RemoveEndpoint(ctx context.Context, ref EndpointRef) (EndpointRemoval, error) {
+func (s *Service) RemoveEndpoint(ctx context.Context, ref kvconfig.EndpointKey) (EndpointRemoval, error) {
 	webhook, err := s.tenantWebhook(ctx, ref.Webhook)
 	if err != nil {
 		return EndpointRemoval{}, err
@@ -245,7 +235,7 @@ type EndpointRemoval struct {
 	Name    string `json:"endpoint"`
 }
 
-func (s *Service) auditEndpoint(ctx context.Context, action Action, ref EndpointRef) {
+func (s *Service) auditEndpoint(ctx context.Context, action Action, ref kvconfig.EndpointKey) {
 	s.audit(ctx, action, ref.Webhook, 0, fmt.Sprintf("tenant %s, endpoint %s", ref.Tenant, ref.Name))
 }
 
@@ -253,7 +243,7 @@ func (s *Service) auditEndpoint(ctx context.Context, action Action, ref Endpoint
 const endpointLag = 250 * time.Millisecond
 
 // TestEndpoint is [Service.Test] for a tenant's endpoint. The sample names the tenant, and has a type that the endpoint takes.
-func (s *Service) TestEndpoint(ctx context.Context, ref EndpointRef, body []byte) (Test, error) {
+func (s *Service) TestEndpoint(ctx context.Context, ref kvconfig.EndpointKey, body []byte) (Test, error) {
 	webhook, stored, err := s.storedEndpoint(ctx, ref)
 	if err != nil {
 		return Test{}, err

@@ -87,13 +87,9 @@ type Answer struct {
 
 // Explain finds the events of a job, or one event, and answers for one webhook,
 // or for all when ref is empty. It reads the whole stream. An id that no store
-// knows gives an Explanation with no Events, and no error.
-func (s *Service) Explain(ctx context.Context, id, ref string) (Explanation, error) {
-	return s.ExplainForTenant(ctx, id, ref, "")
-}
-
-// ExplainForTenant is Explain with only one tenant's answers, or with all for the empty one.
-func (s *Service) ExplainForTenant(ctx context.Context, id, ref, tenant string) (_ Explanation, err error) {
+// knows gives an Explanation with no Events, and no error. A tenant that is not
+// empty leaves out the answers for the others.
+func (s *Service) Explain(ctx context.Context, id, ref, tenant string) (_ Explanation, err error) {
 	if id == "" {
 		return Explanation{}, refuse(ErrInvalid, "give a job's id or an event's id")
 	}

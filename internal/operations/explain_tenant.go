@@ -66,10 +66,10 @@ func tenantOf(webhook *kvconfig.Webhook, t *eventRecords) string {
 
 // readEndpoints reads the endpoints of the events' tenants.
 func (q *explainQuery) readEndpoints(ctx context.Context) (err error) {
-	q.endpoints = map[EndpointRef][]kvconfig.StoredEndpoint{}
+	q.endpoints = map[kvconfig.EndpointKey][]kvconfig.StoredEndpoint{}
 	for _, t := range q.found {
 		for id, hook := range q.hooks {
-			key := EndpointRef{Webhook: id, Tenant: tenantOf(hook.Webhook, t)}
+			key := kvconfig.EndpointKey{Webhook: id, Tenant: tenantOf(hook.Webhook, t)}
 			if _, known := q.endpoints[key]; known {
 				continue
 			}
@@ -97,7 +97,7 @@ func (q *explainQuery) withoutDestination(t *eventRecords, hook *webhookView) (_
 	case webhook.HasTenants():
 		takes := func(e kvconfig.StoredEndpoint) bool { return e.InForce != nil && e.InForce.Wants(t.view) }
 		detail := fmt.Sprintf("no attempt is logged, and tenant %q has no enabled endpoint that takes %s", value, t.view.Type())
-		return Answer{Verdict: Filtered, RefusedBy: "endpoints", Detail: detail}, !slices.ContainsFunc(q.endpoints[EndpointRef{Webhook: webhook.ID, Tenant: value}], takes)
+		return Answer{Verdict: Filtered, RefusedBy: "endpoints", Detail: detail}, !slices.ContainsFunc(q.endpoints[kvconfig.EndpointKey{Webhook: webhook.ID, Tenant: value}], takes)
 	}
 	return Answer{}, false
 }

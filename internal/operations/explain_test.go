@@ -28,7 +28,7 @@ func (s *stage) awaitVerdicts(job string, want verdicts) map[string]operations.A
 	}()
 	natstest.Eventually(s.t, fmt.Sprint(want), func() bool {
 		got := verdicts{}
-		if events := must(s.Explain(s.ctx, job, "")).Events; len(events) > 0 {
+		if events := must(s.Explain(s.ctx, job, "", "")).Events; len(events) > 0 {
 			for _, answer := range events[0].Webhooks {
 				got[answer.Webhook], answers[answer.Webhook] = answer.Verdict, answer
 			}
@@ -59,10 +59,10 @@ func TestExplainFindsIDsHoweverTheyWereWritten(t *testing.T) {
 		s.publish(body, nil)
 	}
 	s.publish(`{"job_id":"x2"}`, nats.Header{"nats-msg-id": {strings.ToUpper(inHeader)}})
-	derived := must(s.Explain(s.ctx, "derived", "")).Events[0].EventID
+	derived := must(s.Explain(s.ctx, "derived", "", "")).Events[0].EventID
 
 	for _, id := range []string{"7615917337495251231", "café", "a/b", `say "hi"`, "<x>", "key", inBody, inHeader, inUTF16, derived, strings.Repeat("long", 100)} {
-		if got := must(s.Explain(s.ctx, id, "")).Events; len(got) != 1 || got[0].JobID != id && got[0].EventID != id {
+		if got := must(s.Explain(s.ctx, id, "", "")).Events; len(got) != 1 || got[0].JobID != id && got[0].EventID != id {
 			t.Errorf("%s gives %+v", id, got)
 		}
 	}
@@ -108,7 +108,7 @@ func TestExplainSaysWhatHasAgedOut(t *testing.T) {
 	s.publish(`{"job_id":"j"}`, nil)
 	answers := s.awaitVerdicts("j", verdicts{"a": operations.Delivered, "other": operations.Unknown})
 	wantDetail(t, answers["other"], "aged out of the stream")
-	if got := must(s.Explain(s.ctx, "j", "")); len(got.Events) != 2 || got.Events[0].InStream || !got.Events[1].InStream || got.EventsSince == nil {
+	if got := must(s.Explain(s.ctx, "j", "", "")); len(got.Events) != 2 || got.Events[0].InStream || !got.Events[1].InStream || got.EventsSince == nil {
 		t.Errorf("got %+v", got)
 	}
 
@@ -119,7 +119,7 @@ func TestExplainSaysWhatHasAgedOut(t *testing.T) {
 	wantDetail(t, answers["a"], "aged out of the log")
 
 	s.check(s.stream("EVENTS").Purge(s.ctx))
-	if got := must(s.Explain(s.ctx, "j", "")); len(got.Events) != 0 || len(got.Notes) != 2 || !strings.Contains(got.Notes[0], "aged out") {
+	if got := must(s.Explain(s.ctx, "j", "", "")); len(got.Events) != 0 || len(got.Notes) != 2 || !strings.Contains(got.Notes[0], "aged out") {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -138,7 +138,7 @@ func TestExplainFollowsADeliveryThroughDropDeathAndReplay(t *testing.T) {
 
 	s.check(s.stream("EVENTS").Purge(s.ctx, jetstream.WithPurgeSequence(3)))
 	s.awaitVerdicts("j", verdicts{"a": operations.Dead, "slow": operations.Dropped})
-	if got := must(s.Explain(s.ctx, "unreadable", "")).Malformed; len(got) != 1 || got[0].Sequence != 2 {
+	if got := must(s.Explain(s.ctx, "unreadable", "", "")).Malformed; len(got) != 1 || got[0].Sequence != 2 {
 		t.Errorf("got the malformed events %+v", got)
 	}
 
@@ -160,7 +160,7 @@ func TestExplainCountsEveryEventOfALongStreamAndShowsTheNewest(t *testing.T) {
 			<-s.js.PublishAsyncComplete()
 		}
 	}
-	got := must(s.Explain(s.ctx, "cron", ""))
+	got := must(s.Explain(s.ctx, "cron", "", ""))
 	if len(got.Events) != 100 || got.Omitted != count-100 || got.Events[0].Sequence != count-99 || len(got.Notes) != 1 {
 		t.Errorf("got %d events, %d omitted, and the notes %q", len(got.Events), got.Omitted, got.Notes)
 	}

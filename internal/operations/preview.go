@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/jethook/jethook/event"
@@ -184,7 +183,7 @@ func (p previewer) render(preview *Preview, view event.View) {
 		return
 	}
 	for i, header := range preview.Headers {
-		preview.Headers[i].Value = strings.Clone(cut(header.Value, maxPreviewHeader))
+		preview.Headers[i].Value = cut(header.Value, maxPreviewHeader)
 	}
 	body, err := p.body.Render(view)
 	if err != nil {

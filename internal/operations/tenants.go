@@ -56,7 +56,7 @@ func (s *Service) health(ctx context.Context, id, prefix string) healthReport {
 	}
 	report := healthReport{}
 	for _, d := range reply.Destinations {
-		report[d.Name] = DestinationHealth{d.State, d.FailingSince, d.LastError, d.Pending, d.Overflow}
+		report[d.Name] = DestinationHealth(d.DestinationHealth)
 	}
 	return report
 }

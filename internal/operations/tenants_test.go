@@ -45,10 +45,10 @@ func TestACustomerReadsNoErrorOfTheOperators(t *testing.T) {
 func TestExplainSaysWhyAnEventHadNoDestination(t *testing.T) {
 	s := newStage(t)
 	s.putTenantWebhook()
-	must(s.PutEndpoint(s.ctx, operations.EndpointRef{Webhook: "h", Tenant: "acme", Name: "main"}, kvconfig.Endpoint{URL: kvconfig.Secret(s.url)}))
+	must(s.PutEndpoint(s.ctx, kvconfig.EndpointKey{Webhook: "h", Tenant: "acme", Name: "main"}, kvconfig.Endpoint{URL: kvconfig.Secret(s.url)}))
 	for tenant, want := range map[string]string{"": "filtered tenant", "beta": "filtered endpoints", "acme": "backlog "} {
 		s.publish(fmt.Sprintf(`{"job_id":"of-%s","metadata":{"customer":%[1]q}}`, tenant), nil)
-		answer := must(s.Explain(s.ctx, "of-"+tenant, "")).Events[0].Webhooks[0]
+		answer := must(s.Explain(s.ctx, "of-"+tenant, "", "")).Events[0].Webhooks[0]
 		if got := fmt.Sprint(answer.Verdict, " ", answer.RefusedBy); got != want || answer.Tenant != tenant {
 			t.Errorf("tenant %q: %+v", tenant, answer)
 		}
@@ -86,7 +86,7 @@ func BenchmarkAddingOneOf100000Endpoints(b *testing.B) {
 	<-s.js.PublishAsyncComplete()
 	s.startNode()
 	for i := 0; b.Loop(); i++ {
-		must(s.PutEndpoint(s.ctx, operations.EndpointRef{Webhook: "h", Tenant: fmt.Sprint("customer-", i), Name: "new"}, kvconfig.Endpoint{URL: "https://b.example/"}))
+		must(s.PutEndpoint(s.ctx, kvconfig.EndpointKey{Webhook: "h", Tenant: fmt.Sprint("customer-", i), Name: "new"}, kvconfig.Endpoint{URL: "https://b.example/"}))
 	}
 }
 
@@ -211,7 +211,7 @@ func TestExplainSaysThatThePayloadWithTheTenantIsMissing(t *testing.T) {
 	s := newStage(t)
 	must(s.Put(s.ctx, []kvconfig.Webhook{{ID: "h", Tenant: "{{event.payload.customer}}", Filter: kvconfig.Filter{Filter: event.Filter{IncludePayload: true}}}}, nil))
 	s.publish(`{"job_id":"j"}`, nil)
-	if answer := must(s.Explain(s.ctx, "j", "")).Events[0].Webhooks[0]; !strings.Contains(answer.Detail, "--malformed") {
+	if answer := must(s.Explain(s.ctx, "j", "", "")).Events[0].Webhooks[0]; !strings.Contains(answer.Detail, "--malformed") {
 		t.Errorf("got %+v", answer)
 	}
 }

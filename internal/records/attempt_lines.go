@@ -97,8 +97,8 @@ func fitBody(body string, room int) string {
 	if room = max(0, room); len(body) <= room/6 {
 		return body
 	}
-	if body = clip(body, room/2); len(appendQuoted(nil, body)) > room {
-		return clip(body, room/6)
+	if body = Clip(body, room/2); len(appendQuoted(nil, body)) > room {
+		return Clip(body, room/6)
 	}
 	return body
 }

@@ -121,7 +121,7 @@ func splitLines(lines []byte, limit int) (batch, rest []byte) {
 		return splitLines(append(apart, rest...), limit)
 	}
 	attempt := decoded.Attempt
-	attempt.Error = clip(attempt.Error, shortBody)
+	attempt.Error = Clip(attempt.Error, shortBody)
 	attempt.Body = clipToFit(attempt.Body, func(start string) bool {
 		attempt.Body = start
 		return len(attempt.AppendLine(nil)) <= limit

@@ -33,7 +33,7 @@ func (AuditEntry) formatVersion() int { return 1 }
 
 // AppendAudit stores an entry. When the log is full, the oldest are discarded.
 func (s *Store) AppendAudit(ctx context.Context, entry AuditEntry) error {
-	entry.Author, entry.Detail = clip(entry.Author, 256), clip(entry.Detail, 1024)
+	entry.Author, entry.Detail = Clip(entry.Author, 256), Clip(entry.Detail, 1024)
 	if _, err := s.publish(ctx, s.namespace.Subject("audit", Token(entry.Webhook)), encode(entry, nil)); err != nil {
 		return fmt.Errorf("stream %s: %w", s.namespace.AuditStream(), err)
 	}

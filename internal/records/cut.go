@@ -63,7 +63,7 @@ func (letter *DeadLetter) cutEvent(fits func() bool) {
 		}
 	}
 	letter.markCut(EventPart)
-	letter.Trace, letter.Last.Error = bus.Trace{}, clip(letter.Last.Error, shortBody)
+	letter.Trace, letter.Last.Error = bus.Trace{}, Clip(letter.Last.Error, shortBody)
 
 	short := view.Event()
 	short.JobID, short.Payload, short.Metadata = JobKey(short.JobID), nil, map[string]string{event.TruncatedKey: "true"}

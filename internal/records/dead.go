@@ -73,9 +73,9 @@ func (s *Store) tokenOfDead(subject string) string {
 // It cuts a letter that is too large. When the store is full it evicts letters,
 // and says whose.
 func (s *Store) PutDeadLetter(ctx context.Context, letter DeadLetter) (evicted []Eviction, _ error) {
-	letter.Last.Error = clip(letter.Last.Error, longestError)
+	letter.Last.Error = Clip(letter.Last.Error, longestError)
 	if size := len(letter.Last.Body); size > shortBody && !s.hasRoomForBody(ctx, size) {
-		letter.Last.Body = clip(letter.Last.Body, shortBody)
+		letter.Last.Body = Clip(letter.Last.Body, shortBody)
 		letter.markCut(ResponsePart)
 	}
 	err := s.storeWithin(ctx, s.dead, func(limit int) error {

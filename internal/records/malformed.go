@@ -44,7 +44,7 @@ func (s *Store) PutMalformed(ctx context.Context, malformed Malformed) (first bo
 func (malformed Malformed) encodeWithin(limit int) []byte {
 	// Quoting can make six bytes of one.
 	longest := max(0, min(1024, limit/24))
-	malformed.Subject, malformed.Cause = clip(malformed.Subject, longest), clip(malformed.Cause, longest)
+	malformed.Subject, malformed.Cause = Clip(malformed.Subject, longest), Clip(malformed.Cause, longest)
 	head := encode(malformed, nil)
 	return append(head, malformed.Data[:max(0, min(len(malformed.Data), limit-len(head)))]...)
 }

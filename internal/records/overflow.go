@@ -106,7 +106,7 @@ func (p *Page) fill(entries []Entry, maxPayload int) ([]byte, error) {
 			break
 		}
 		entry.Ack, entry.Location, entry.Size = "", Location{}, len(entry.Event)
-		entry.Last.Body, entry.Last.Error = clip(entry.Last.Body, 256), clip(entry.Last.Error, 512)
+		entry.Last.Body, entry.Last.Error = Clip(entry.Last.Body, 256), Clip(entry.Last.Error, 512)
 		if err := encoder.Encode(entry.Waiting); err != nil {
 			return nil, err
 		}

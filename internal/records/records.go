@@ -1,6 +1,6 @@
 // Package records is everything that dispatchers store in JetStream: each
-// webhook's state and statistics, nodes, waiting deliveries, dead letters,
-// malformed events and the attempt log.
+// webhook's state and statistics, nodes, waiting deliveries, overflow pages,
+// digest groups, dead letters, malformed events, the attempt log and the audit log.
 //
 // Every record starts with one line of JSON that carries its kind's format version.
 // What follows that line, if anything, is the record's attachment: an event,
@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"regexp"
 	"sync/atomic"
@@ -25,6 +26,14 @@ import (
 
 // ErrNotFound says that a record does not exist.
 var ErrNotFound = jsapi.ErrNotFound
+
+// UnlessNotFound returns err, or nil for ErrNotFound.
+func UnlessNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
 
 // A Store reads and writes the records of one namespace. It is safe for
 // concurrent use.
@@ -93,7 +102,7 @@ func Token(id string) string {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))
-	return unsafeInToken.ReplaceAllString(clip(id, longest), "_") + "=" + hex.EncodeToString(sum[:12])
+	return unsafeInToken.ReplaceAllString(Clip(id, longest), "_") + "=" + hex.EncodeToString(sum[:12])
 }
 
 func (s *Store) publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {

@@ -20,8 +20,8 @@ const (
 	longestError = 2048
 )
 
-// clip cuts text to at most limit bytes, between characters.
-func clip(text string, limit int) string {
+// Clip cuts text to at most limit bytes, between characters.
+func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
@@ -33,7 +33,7 @@ func clipToFit(text string, fits func(text string) bool) string {
 	if fits(text) {
 		return text
 	}
-	return clip(text, sort.Search(len(text), func(length int) bool { return !fits(clip(text, length+1)) }))
+	return Clip(text, sort.Search(len(text), func(length int) bool { return !fits(Clip(text, length+1)) }))
 }
 
 // storeWithin calls store with the size that a message may have, and again with
@@ -69,8 +69,8 @@ func (s *Store) CheckState(state State) error {
 // within returns statistics that fit in limit. Without the handover, the next
 // owner starts as after a crash.
 func (stats Stats) within(limit int) Stats {
-	stats.LastError, stats.RejectedEndpoint = clip(stats.LastError, longestError), clip(stats.RejectedEndpoint, longestError)
-	stats.ConfigError, stats.StorageError = clip(stats.ConfigError, longestError), clip(stats.StorageError, longestError)
+	stats.LastError, stats.RejectedEndpoint = Clip(stats.LastError, longestError), Clip(stats.RejectedEndpoint, longestError)
+	stats.ConfigError, stats.StorageError = Clip(stats.ConfigError, longestError), Clip(stats.StorageError, longestError)
 	if len(stats.Handover.Finished) > 0 && len(encode(stats, nil)) > limit {
 		stats.Handover.Finished = nil
 	}

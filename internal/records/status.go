@@ -164,7 +164,7 @@ func (s *Status) ForgetOldFailures(now time.Time) {
 
 // Rejection words the refusal of a revision.
 func Rejection(revision uint64, cause error) string {
-	return clip(fmt.Sprintf("revision %d was rejected: %v", revision, cause), 8192)
+	return Clip(fmt.Sprintf("revision %d was rejected: %v", revision, cause), 8192)
 }
 
 func condition(webhook *kvconfig.Webhook, configError string, health Health) Condition {

@@ -2,7 +2,6 @@ package records
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"strings"
 	"sync"
@@ -84,14 +83,6 @@ func (s *Store) removeOrphan(ctx context.Context, subject string) error {
 	event, err := s.waiting.Last(ctx, subject)
 	if err == nil && time.Since(event.Stored) > orphanAge {
 		_, err = s.waiting.Purge(ctx, jetstream.StreamPurgeRequest{Subject: subject, Sequence: event.Sequence + 1})
-	}
-	return err
-}
-
-// UnlessNotFound returns err, or nil for ErrNotFound.
-func UnlessNotFound(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (k Key) Began(since time.Time) time.Time {
 }
 
 // JobKey is as much of a job's id as records hold beside the event itself.
-func JobKey(jobID string) string { return clip(jobID, 256) }
+func JobKey(jobID string) string { return Clip(jobID, 256) }
 
 // Waiting is a delivery that waits: all that a node needs to go on with it.
 type Waiting struct {
@@ -116,7 +116,7 @@ func (s *Store) PutWaiting(ctx context.Context, id string, waiting Waiting, even
 		return waiting, fmt.Errorf("store a waiting delivery: %w", err)
 	}
 	earlier, outages := waiting.Location, s.outages()
-	waiting.Last.Body = clip(waiting.Last.Body, 1024)
+	waiting.Last.Body = Clip(waiting.Last.Body, 1024)
 	if len(event) > largestAttached && (waiting.Apart == 0 || !s.exact(earlier)) {
 		ack, err := s.publish(ctx, s.eventSubject(id, waiting.Key.String()), event)
 		if err != nil {

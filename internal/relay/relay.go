@@ -26,8 +26,8 @@ const (
 	// shutdownGrace is how long a step in progress and the last two checkpoints may take.
 	shutdownGrace = 7 * time.Second
 	// syncDelay is twice the sync interval of the embedded server and of nats.conf.
-	syncDelay = 2 * time.Second
-	retryDelay    = 500 * time.Millisecond
+	syncDelay  = 2 * time.Second
+	retryDelay = 500 * time.Millisecond
 )
 
 var (

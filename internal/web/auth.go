@@ -81,6 +81,11 @@ func (a *authenticator) identify(r *http.Request) (access.Token, error) {
 	return token, nil
 }
 
+func bearerOf(r *http.Request) (secret string, found bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(secret), strings.EqualFold(scheme, "Bearer")
+}
+
 func (a *authenticator) find(r *http.Request, secret string) (access.Token, error) {
 	token, found := a.tokens.Find(strings.TrimSpace(secret))
 	if !found {

@@ -90,11 +90,6 @@ func servePortalAsset(w http.ResponseWriter, r *request) error {
 	return serveAsset(w, r)
 }
 
-func bearerOf(r *http.Request) (secret string, found bool) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.TrimSpace(secret), strings.EqualFold(scheme, "Bearer")
-}
-
 func hasPortalToken(r *http.Request) bool {
 	token, isBearer := bearerOf(r)
 	_, isPortalToken := access.ParsePortalToken(token)

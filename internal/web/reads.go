@@ -124,7 +124,7 @@ func explain(ctx context.Context, p *parameters) (none operations.Explanation, _
 	if err := p.done(); err != nil {
 		return none, err
 	}
-	return p.service.ExplainForTenant(ctx, id, ref, tenant)
+	return p.service.Explain(ctx, id, ref, tenant)
 }
 
 func listAudit(ctx context.Context, p *parameters) (none operations.Page[operations.AuditEntry], _ error) {

@@ -59,8 +59,8 @@ func (h *Handler) sharedRoutes() []sharedRoute {
 
 func (r *request) tenant() string { return r.PathValue("tenant") }
 
-func (r *request) endpoint() operations.EndpointRef {
-	return operations.EndpointRef{Webhook: r.PathValue("id"), Tenant: r.tenant(), Name: r.PathValue("endpoint")}
+func (r *request) endpoint() kvconfig.EndpointKey {
+	return kvconfig.EndpointKey{Webhook: r.PathValue("id"), Tenant: r.tenant(), Name: r.PathValue("endpoint")}
 }
 
 // byTenant is byID for an operation on the tenant in the path.
@@ -126,7 +126,7 @@ func removeEndpoint(ctx context.Context, p *parameters) (none operations.Endpoin
 	return p.service.RemoveEndpoint(ctx, p.endpoint())
 }
 
-func changeEndpoint(change func(*operations.Service, context.Context, operations.EndpointRef) (operations.EndpointChange, error)) endpoint {
+func changeEndpoint(change func(*operations.Service, context.Context, kvconfig.EndpointKey) (operations.EndpointChange, error)) endpoint {
 	return read(func(ctx context.Context, p *parameters) (none operations.EndpointChange, _ error) {
 		if err := p.done(); err != nil {
 			return none, err

@@ -69,9 +69,9 @@ func (a *Acks) Unacknowledged() int { return len(a.receipts) }
 // Forget drops the receipt of an event that was acknowledged through a Confirmation.
 func (a *Acks) Forget(receipt *Receipt) { delete(a.receipts, receipt.Key.Mark()) }
 
-// Hold notes that an event is stored in a record with this ack subject. The
+// MarkStored notes that an event is stored in a record with this ack subject. The
 // event keeps its place in the consumer, and is not redelivered.
-func (a *Acks) Hold(receipt *Receipt, recorded string) {
+func (a *Acks) MarkStored(receipt *Receipt, recorded string) {
 	if !receipt.stored {
 		delivered := receipt.Subject
 		receipt.stored, receipt.Subject = true, recorded

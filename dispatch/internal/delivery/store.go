@@ -82,7 +82,7 @@ func (w *write) Done(err error) {
 	} else {
 		l.pending.setStorage(d, stored)
 		if d.place != nil {
-			l.Consumer.Hold(d.place, w.record.Ack)
+			l.Consumer.MarkStored(d.place, w.record.Ack)
 		} else {
 			d.release()
 		}

@@ -92,7 +92,7 @@ func (t *target) follow(config *Config, now time.Time) {
 	t.SetPaused(t.suspended())
 }
 
-func (t *target) paused() bool { return t.route != nil && t.route.Held }
+func (t *target) paused() bool { return t.route != nil && t.route.Paused }
 
 // suspended reports whether the loop keeps the target from sending.
 func (t *target) suspended() bool { return t.paused() || t.queue != nil && t.queue.order.restoring }
@@ -121,7 +121,7 @@ func (ts *targets) list(prefix string) (listed []control.DestinationStatus) {
 			continue
 		}
 		health := t.Health()
-		status := control.DestinationStatus{Name: name, State: records.Active, Pending: t.pending, FailingSince: records.Optional(health.FailingSince)}
+		status := control.DestinationHealth{State: records.Active, Pending: t.pending, FailingSince: records.Optional(health.FailingSince)}
 		switch {
 		case t.paused():
 			status.State = records.Paused
@@ -136,7 +136,7 @@ func (ts *targets) list(prefix string) (listed []control.DestinationStatus) {
 		if t.queue != nil {
 			status.Overflow = uint64(t.queue.len())
 		}
-		listed = append(listed, status)
+		listed = append(listed, control.DestinationStatus{Name: name, DestinationHealth: status})
 	}
 	slices.SortFunc(listed, func(a, b control.DestinationStatus) int {
 		return cmp.Or(min(len(b.LastError), 1)-min(len(a.LastError), 1), strings.Compare(a.Name, b.Name))

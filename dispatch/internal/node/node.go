@@ -87,7 +87,7 @@ type Node struct {
 	Pool                     *async.Pool
 	RequestSlots, WriteSlots *share.Slots
 	Memory, Storage, Pending *share.Quota
-	Overflow                 share.Store
+	Overflow                 share.StreamQuota
 	WastedReads              *rate.Limiter
 	reconciles               *semaphore.Weighted
 }

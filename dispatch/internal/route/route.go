@@ -34,8 +34,8 @@ type Router interface {
 type Target struct {
 	// Revision changes when the endpoint's document does. It is 0 for a callback.
 	Revision uint64
-	// Held is set for an endpoint that is paused or disabled.
-	Held bool
+	// Paused is set for an endpoint that is paused or disabled.
+	Paused bool
 	// RateLimit is the endpoint's own, with its defaults filled in, or nil.
 	RateLimit *kvconfig.RateLimit
 

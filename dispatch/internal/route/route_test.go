@@ -36,7 +36,7 @@ func TestAnEventGoesToItsTenantsEndpointsAndNoOthers(t *testing.T) {
 	for _, stranger := range []string{"", "ACME", "acme=2Ecom", "*", "com", strings.Repeat("é", 400)} {
 		f.wantRoute(router, eventFor(stranger, "dead"))
 	}
-	if router.Target("acme.main").Held || !router.Target("acme.off").Held || !router.Target("acme.later").Held {
+	if router.Target("acme.main").Paused || !router.Target("acme.off").Paused || !router.Target("acme.later").Paused {
 		t.Error("only the paused and the disabled endpoint should be held")
 	}
 	if limit := *router.Target("acme.billing").RateLimit; limit != (kvconfig.RateLimit{PerSecond: 2, Burst: 1}) {

@@ -1,5 +1,5 @@
 // Package control carries an operator's requests to the node that owns a
-// webhook: resume it, send a test, take replays.
+// webhook: resume it, send a test, take replays, skip its backlog, list its destinations.
 package control
 
 import (
@@ -56,7 +56,12 @@ const MaxListed = 1000
 
 // A DestinationStatus describes a destination that has deliveries, or is not healthy.
 type DestinationStatus struct {
-	Name         string            `json:"name"`
+	Name string `json:"name"`
+	DestinationHealth
+}
+
+// DestinationHealth is what a webhook's node knows of one destination.
+type DestinationHealth struct {
 	State        records.Condition `json:"state"`
 	FailingSince *time.Time        `json:"failing_since"`
 	LastError    string            `json:"last_error"`

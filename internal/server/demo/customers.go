@@ -29,7 +29,7 @@ func (d *demo) addCustomers(ctx context.Context) error {
 			return err
 		}
 		endpoint.URL, endpoint.Secret = kvconfig.Secret(receiver.url+"/webhooks"), kvconfig.Secret(receiver.secret)
-		_, err = service.PutEndpoint(ctx, operations.EndpointRef{Webhook: customersWebhook, Tenant: tenant, Name: name}, endpoint)
+		_, err = service.PutEndpoint(ctx, kvconfig.EndpointKey{Webhook: customersWebhook, Tenant: tenant, Name: name}, endpoint)
 		return err
 	}
 	for _, customer := range workers.Customers {

@@ -89,6 +89,20 @@ func TestOutbox(t *testing.T) {
 }
 
 // The statements are those that hammerwork's Postgres queue makes.
+// Such a publication, as change data capture makes, forbids deleting from a table without a replica identity.
+func TestTheOutboxWorksInADatabaseThatPublishesAllTables(t *testing.T) {
+	t.Parallel()
+	db, shell := startPostgres(t), newStack(t).shell
+	db.install()
+	db.run("CREATE PUBLICATION everything FOR ALL TABLES")
+	db.run(insertEvent, `{"not":"an event"}`)
+	db.run(insertEvent, deadJob("1"))
+	relay := startRelay(t, shell, "postgres", "--database", db.url)
+	natstest.Eventually(t, "the event", func() bool { return metric(relay, "published_events_total") == 1 })
+	natstest.Eventually(t, "its copy to go", func() bool { return db.count("jethook_outbox_sent") == 0 })
+	db.run("DELETE FROM jethook_outbox_rejected")
+}
+
 func TestHammerworkTrigger(t *testing.T) {
 	t.Parallel()
 	s, db := newStack(t), startPostgres(t)

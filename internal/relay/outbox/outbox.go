@@ -98,9 +98,12 @@ func (o *Outbox) Step(ctx context.Context, sink *relay.Sink) (progress relay.Pro
 
 // Checkpoint deletes the rows that were sent before the last checkpoint.
 func (o *Outbox) Checkpoint(ctx context.Context) error {
-	return o.failed(o.pool.QueryRow(ctx, `
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('enable_seqscan', 'off', true)`) // see tryLock
+	batch.Queue(`
 		WITH synced AS (DELETE FROM jethook_outbox_sent WHERE sent_at < $1)
-		SELECT clock_timestamp()`, o.checkpoint).Scan(&o.checkpoint))
+		SELECT clock_timestamp()`, o.checkpoint).QueryRow(func(row pgx.Row) error { return row.Scan(&o.checkpoint) })
+	return o.failed(o.pool.SendBatch(ctx, &batch).Close())
 }
 
 // Rewind puts the sent rows back in their places. It waits for another relay's

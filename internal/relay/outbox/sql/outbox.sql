@@ -19,8 +19,9 @@ CREATE TABLE IF NOT EXISTS jethook_outbox_sent (
     event_id   uuid NOT NULL,
     created_at timestamptz NOT NULL,
     event      json NOT NULL,
-    sent_at    timestamptz NOT NULL DEFAULT statement_timestamp()
-);
+    sent_at    timestamptz NOT NULL DEFAULT statement_timestamp(),
+    PRIMARY KEY (sent_at, id)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
 
 -- The relay moves a row here if it is not a valid event.
 CREATE TABLE IF NOT EXISTS jethook_outbox_rejected (
@@ -29,4 +30,6 @@ CREATE TABLE IF NOT EXISTS jethook_outbox_rejected (
     event      json NOT NULL,
     cause      text NOT NULL
 );
+-- Logical replication forbids deleting from a table that has neither a key nor this.
+ALTER TABLE jethook_outbox_rejected REPLICA IDENTITY FULL;
 {{if .Queue}}{{template "trigger.sql" .}}{{end -}}

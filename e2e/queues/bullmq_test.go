@@ -207,7 +207,7 @@ func TestBullMQReportsWhatWasTrimmed(t *testing.T) {
 	must(t, err)
 	relay = start()
 	awaitPublished(relay, int(kept)/2)
-	relay.Await("trimmed entries before they were relayed")
+	relay.Await("trimmed entries before they were read")
 	if got, want := metric(relay, "trimmed_entries_total"), float64(2*len(jobs)-int(kept)); got != want || want <= 0 {
 		t.Errorf("counted %v trimmed entries, want %v", got, want)
 	}

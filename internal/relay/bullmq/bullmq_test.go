@@ -80,6 +80,22 @@ func TestTranslateWithoutAJobsEarlierEntries(t *testing.T) {
 	}
 }
 
+func TestAJobThatWasPutOffMakesNoRetryAfterARewind(t *testing.T) {
+	entries := entriesOf("added active delayed waiting/delayed active")
+	for _, later := range []*job{nil, {AttemptsMade: 1}} {
+		translator := newTranslator("q", "")
+		translator.translate(entries, map[string]*job{"1": {}})
+		translator.forgetUpTo(entries[1].id)
+		translator.reset()
+		if events := translator.translate(entries, map[string]*job{"1": later}); len(events) != 3 {
+			t.Errorf("with the job %+v: got %+v, want enqueued and started twice", later, events)
+		}
+		if translator.forgetUpTo(entries[2].id); len(translator.putOff) > 0 {
+			t.Errorf("it still has %v", translator.putOff)
+		}
+	}
+}
+
 func TestATranslatorRemembersABoundedNumberOfJobs(t *testing.T) {
 	translator := newTranslator("q", "")
 	for i := range 3 * maxTracked {

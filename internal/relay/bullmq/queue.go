@@ -88,6 +88,7 @@ func (q *queue) Checkpoint(ctx context.Context) error {
 	if err != nil || !found {
 		return err
 	}
+	q.translator.forgetUpTo(cmp.Or(stored.Synced, &stored.position).ID)
 	synced := q.checkpoint
 	if q.checkpoint = &stored.position; synced == nil || stored.Synced == nil {
 		return nil
@@ -184,7 +185,7 @@ func (q *queue) readPage(ctx context.Context) (progress relay.Progress, err erro
 		q.log.Error("the queue's event stream was deleted or rolled back; any entries that were not yet relayed are lost")
 	}
 	if progress.Trimmed > 0 {
-		q.log.Error("BullMQ trimmed entries before they were relayed, and their events are lost; raise streams.events.maxLen",
+		q.log.Error("BullMQ trimmed entries before they were read, and their events are lost unless NATS has them already; raise streams.events.maxLen",
 			"entries", progress.Trimmed)
 	}
 	for _, e := range q.translator.translate(read.entries, jobs) {

@@ -3,6 +3,7 @@ package bullmq
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"strconv"
 	"time"
 
@@ -26,6 +27,9 @@ type translator struct {
 	// idScope makes event ids differ between streams.
 	idScope        string
 	recent, former map[string]*history
+	// putOff has the entries that requeued a job without a failure. When one is
+	// read again after a rewind, the job may have failed since, or be gone.
+	putOff map[entryID]bool
 }
 
 // A history is what the stream has said of one job so far.
@@ -39,11 +43,16 @@ type history struct {
 }
 
 func newTranslator(queue, idScope string) *translator {
-	return &translator{queue: queue, idScope: idScope, recent: map[string]*history{}}
+	return &translator{queue: queue, idScope: idScope, recent: map[string]*history{}, putOff: map[entryID]bool{}}
 }
 
 // reset forgets every job, so that earlier entries can be translated again.
 func (t *translator) reset() { t.recent, t.former = map[string]*history{}, nil }
+
+// forgetUpTo takes the last entry that no rewind will publish again.
+func (t *translator) forgetUpTo(synced entryID) {
+	maps.DeleteFunc(t.putOff, func(id entryID, _ bool) bool { return !synced.before(id) })
+}
 
 // translate takes entries in order, each once, with those of their jobs that still exist.
 func (t *translator) translate(entries []entry, jobs map[string]*job) (events []event.Event) {
@@ -94,7 +103,7 @@ func (t *translator) interpret(e entry, j *job, past *history, known bool) trans
 	case "waiting", "delayed":
 		switch {
 		case past.activeSince != 0, e.prev == "active", !known && e.event == "delayed" && j != nil:
-			return requeued(e, past, j)
+			return t.requeued(e, past, j)
 		case e.prev == "failed", e.prev == "completed":
 			return transition{types: only(event.Retried)}
 		}
@@ -123,14 +132,15 @@ func finished(e entry, past *history, j *job) transition {
 
 // requeued interprets a running job's return to the queue. That follows an error,
 // but also a rate limit or moveToDelayed, and only the job's count tells which.
-func requeued(e entry, past *history, j *job) transition {
+func (t *translator) requeued(e entry, past *history, j *job) transition {
 	duration := past.endAttempt(e)
+	if t.putOff[e.id] || j != nil && j.retries() <= past.failures {
+		t.putOff[e.id] = true
+		return transition{}
+	}
 	if j == nil {
 		past.complete = false
 		return transition{types: only(event.Retried)}
-	}
-	if j.retries() <= past.failures {
-		return transition{}
 	}
 	past.failures++
 	attempt := past.failures

@@ -90,6 +90,7 @@ func spell(values ...string) secrets {
 
 // encodings returns a value in hexadecimal, and in base64 at each of the three offsets
 // that it can have in a longer text, without the characters that it shares with its neighbours.
+// A URL or JSON may escape some of base64's characters.
 func encodings(value string) (all []string) {
 	if len(value) < minEncoded {
 		return nil
@@ -97,7 +98,8 @@ func encodings(value string) (all []string) {
 	for offset := range 3 {
 		for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 			encoded := alphabet.EncodeToString(append(make([]byte, offset), value...))
-			all = append(all, encoded[(4*offset+2)/3:4*(offset+len(value))/3])
+			own := encoded[(4*offset+2)/3 : 4*(offset+len(value))/3]
+			all = append(all, own, url.QueryEscape(own), strings.ReplaceAll(own, "/", `\/`))
 		}
 	}
 	return append(all, fmt.Sprintf("%x", value), fmt.Sprintf("%X", value))

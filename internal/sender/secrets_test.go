@@ -44,6 +44,10 @@ func TestSecretsEchoedInBase64OrHexadecimalAreHidden(t *testing.T) {
 	const token = "~~~???>>>token" // whose base64 differs between the alphabets
 	for name, encode := range map[string]func([]byte) string{
 		"base64": base64.StdEncoding.EncodeToString, "base64url": base64.RawURLEncoding.EncodeToString,
+		"base64 in a URL": func(text []byte) string { return url.QueryEscape(base64.RawStdEncoding.EncodeToString(text)) },
+		"base64 in PHP's JSON": func(text []byte) string {
+			return strings.ReplaceAll(base64.StdEncoding.EncodeToString(text), "/", `\/`)
+		},
 		"hex": hex.EncodeToString, "HEX": func(text []byte) string { return fmt.Sprintf("%X", text) },
 	} {
 		for _, before := range []string{"", "a", "ab", "abc"} {

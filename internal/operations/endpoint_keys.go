@@ -12,7 +12,8 @@ import (
 	"github.com/jethook/jethook/kvconfig"
 )
 
-// keysKept is how long unused keys stay in memory. A million take about 120 MB.
+// keysKept is how long the keys stay in memory, where a million take about 120 MB. It
+// also ends a copy with a write that NATS lost in a power cut, and whose revision it used again.
 const keysKept = 5 * time.Minute
 
 // An endpointKey is a key of the endpoints bucket. One that names no endpoint is not live.
@@ -45,7 +46,6 @@ func (e *endpointKeys) of(ctx context.Context, webhook string) ([]endpointKey, e
 	if e.expiry == nil {
 		e.expiry = time.AfterFunc(keysKept, e.expire)
 	}
-	e.expiry.Reset(keysKept)
 	if err := e.update(ctx); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (e *endpointKeys) of(ctx context.Context, webhook string) ([]endpointKey, e
 func (e *endpointKeys) expire() {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	e.keys, e.revision = nil, 0
+	e.keys, e.revision, e.expiry = nil, 0, nil
 }
 
 // update reads the new entries. It starts over if the bucket is a new one, has gone

@@ -39,9 +39,9 @@ func TestPromtoolAcceptsTheMetricsOfARunningNode(t *testing.T) {
 	var status struct {
 		Concerns []struct{ Webhook, Reason string }
 	}
-	if err := json.Unmarshal([]byte(shell.Run(rig.Dispatcher, "status", "--json")), &status); err != nil || len(status.Concerns) != 3 {
-		t.Fatalf("status has the concerns %v: %v", status.Concerns, err)
-	}
+	natstest.Eventually(t, "status has two rejections, the filter's failure and the malformed event", func() bool {
+		return json.Unmarshal([]byte(shell.Run(rig.Dispatcher, "status", "--json")), &status) == nil && len(status.Concerns) == 4
+	})
 	natstest.Eventually(t, "the metric has the concerns of status, and no other", func() bool {
 		scraped := scrape(node)
 		for _, concern := range status.Concerns {

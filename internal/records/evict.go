@@ -162,17 +162,29 @@ func (s *Store) evict(ctx context.Context, subject string, count uint64) (Evicti
 	// A letter that cannot be read must not keep the store full. Most tokens are ids.
 	letter, _ := readDeadLetter(newest)
 	id := cmp.Or(letter.Webhook, s.tokenOfDead(subject))
-	purged, err := s.dead.Purge(ctx, jetstream.StreamPurgeRequest{Subject: subject, Keep: count * 9 / 10})
-	if err != nil || purged == 0 {
+	keep := count * 9 / 10
+	// Counted first, so that a crash or a timeout leaves the total too high, and never too low.
+	expected := int64(count - keep)
+	if err := s.addEvictions(ctx, id, expected); err != nil {
 		return Eviction{}, err
 	}
+	purged, err := s.dead.Purge(ctx, jetstream.StreamPurgeRequest{Subject: subject, Keep: keep})
+	refused := jsapi.Code(err) != 0
+	if (err == nil || refused) && int64(purged) != expected {
+		err = errors.Join(err, s.addEvictions(ctx, id, int64(purged)-expected))
+	}
+	return Eviction{id, purged, s.isCustomers(subject)}, err
+}
+
+func (s *Store) addEvictions(ctx context.Context, id string, letters int64) error {
 	for {
 		total, err := get[evictions](ctx, s, evictionsKey+id)
-		if err == nil || errors.Is(err, ErrNotFound) {
-			_, err = swap(ctx, s, evictionsKey+id, evictions{total.Value.Letters + purged, time.Now().UTC()}, total.Revision)
+		if UnlessNotFound(err) == nil {
+			sum := uint64(max(0, int64(total.Value.Letters)+letters))
+			_, err = swap(ctx, s, evictionsKey+id, evictions{sum, time.Now().UTC()}, total.Revision)
 		}
 		if !errors.Is(err, ErrConflict) {
-			return Eviction{id, purged, s.isCustomers(subject)}, err
+			return err
 		}
 	}
 }

@@ -91,6 +91,19 @@ func TestAnEvictionIsRecordedWithItsTimeEvenPastAnUnreadableLetter(t *testing.T)
 	}
 }
 
+func TestNoLetterIsEvictedBeforeItIsCounted(t *testing.T) {
+	store, ctx := newStore(t, provision.Limits{DeadLettersPerWebhook: 1}), t.Context()
+	_, err := store.PutDeadLetter(ctx, letterWithError(t, "h", 1))
+	check(t, err)
+	check(t, store.js.DeleteKeyValue(ctx, store.bucket.Bucket()))
+	second := letterWithError(t, "h", 1)
+	second.Key.Sequence++
+	evicted, err := store.PutDeadLetter(ctx, second)
+	if counts, _ := store.CountDeadLetters(ctx); err == nil || len(evicted) > 0 || counts["h"] != 1 {
+		t.Errorf("%v were evicted, and %v are left: %v", evicted, counts, err)
+	}
+}
+
 func TestTheNewestMalformedEventHasATime(t *testing.T) {
 	store, ctx, began := newStore(t, provision.Limits{}), t.Context(), time.Now()
 	if count, newest, err := store.CountMalformed(ctx); count != 0 || !newest.IsZero() || err != nil {

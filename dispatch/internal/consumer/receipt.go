@@ -79,7 +79,7 @@ func (a *Acks) MarkStored(receipt *Receipt, recorded string) {
 	}
 }
 
-// FlushNAKs sends the NAKs of Hold. They go in bursts, because a steady trickle
+// FlushNAKs sends the NAKs of MarkStored. They go in bursts, because a steady trickle
 // of them stops all redelivery.
 func (a *Acks) FlushNAKs() {
 	for _, subject := range a.naks {

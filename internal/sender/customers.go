@@ -166,7 +166,8 @@ func leaveAll(origins map[string]*origin) {
 }
 
 // secretsOf adds a customer's own to the operator's. It runs for each response
-// with a body, so it leaves out their escaped spellings.
+// with a body, so only headers get every spelling: signing secrets are never
+// sent, and a customer's URL can have hundreds of parts.
 func (c *Customers) secretsOf(e *Endpoint) secrets {
 	all := append(secrets{}, c.secrets()...)
 	add := func(values ...string) {
@@ -181,7 +182,7 @@ func (c *Customers) secretsOf(e *Endpoint) secrets {
 		add(previous.Reveal())
 	}
 	for _, value := range e.receiver.customerHeaders {
-		add(value.Reveal(), withoutScheme(value.Reveal()))
+		all = append(all, spell(value.Reveal(), withoutScheme(value.Reveal()))...)
 	}
 	add(kvconfig.URLSecrets(e.receiver.url)...)
 	add(e.route.secrets()...)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -60,6 +61,21 @@ func TestSecretsEchoedInBase64OrHexadecimalAreHidden(t *testing.T) {
 				t.Errorf("%s after %q: recorded %s…%s of %s", name, before, start, end, echo)
 			}
 		}
+	}
+}
+
+func TestACustomersHeaderIsHiddenWhenItIsEchoedEncoded(t *testing.T) {
+	const token = "marker/token+1"
+	echo := fmt.Sprintf("%s %x %s", url.QueryEscape(token), token, strings.ReplaceAll(token, "/", `\/`))
+	client := NewClient(Config{Egress: Egress{CustomerAllow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}})
+	customers, err := client.Customers(t.Context(), resolve(t, kvconfig.Webhook{ID: "h", Tenant: "{{event.metadata.customer}}"}))
+	must(t, err)
+	t.Cleanup(customers.Close)
+	address := kvconfig.Secret(startPeer(t, always(reply(400, echo))).url)
+	endpoint, err := customers.Tenant(&kvconfig.Endpoint{URL: address, Headers: secretMap{"Authorization": "Bearer " + token}})
+	must(t, err)
+	if body := string(endpoint.Send(sample(t, 0)).Body); body != "[hidden] [hidden] [hidden]" {
+		t.Errorf("recorded %s", body)
 	}
 }
 

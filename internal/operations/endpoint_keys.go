@@ -12,8 +12,8 @@ import (
 	"github.com/jethook/jethook/kvconfig"
 )
 
-// keysKept is how long the keys stay in memory, where a million take about 120 MB. It
-// also ends a copy with a write that NATS lost in a power cut, and whose revision it used again.
+// keysKept is how long the keys stay in memory, where a million take about 120 MB.
+// Reading them again also corrects a copy that holds a write which NATS lost in a power cut.
 const keysKept = 5 * time.Minute
 
 // An endpointKey is a key of the endpoints bucket. One that names no endpoint is not live.

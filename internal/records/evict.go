@@ -163,7 +163,7 @@ func (s *Store) evict(ctx context.Context, subject string, count uint64) (Evicti
 	letter, _ := readDeadLetter(newest)
 	id := cmp.Or(letter.Webhook, s.tokenOfDead(subject))
 	keep := count * 9 / 10
-	// Counted first, so that a crash or a timeout leaves the total too high, and never too low.
+	// Counted first, so that a crash or a timeout cannot lose the letters without a trace.
 	expected := int64(count - keep)
 	if err := s.addEvictions(ctx, id, expected); err != nil {
 		return Eviction{}, err

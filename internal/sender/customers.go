@@ -3,6 +3,7 @@ package sender
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -182,7 +183,8 @@ func (c *Customers) secretsOf(e *Endpoint) secrets {
 		add(previous.Reveal())
 	}
 	for _, value := range e.receiver.customerHeaders {
-		all = append(all, spell(value.Reveal(), withoutScheme(value.Reveal()))...)
+		forms := slices.Compact([]string{value.Reveal(), withoutScheme(value.Reveal())})
+		all = append(all, spell(forms...)...)
 	}
 	add(kvconfig.URLSecrets(e.receiver.url)...)
 	add(e.route.secrets()...)

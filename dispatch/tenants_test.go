@@ -193,6 +193,21 @@ func TestErasingATenantDiscardsOnlyItsDeliveries(t *testing.T) {
 	equal(t, "dead letters", len(r.deadLetters("h")), 0)
 }
 
+func TestAnErasedTenantsBacklogReachesNoLaterTenantOfItsName(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	r.settled("h", 0)
+	r.stop()
+	r.publishFor("acme", 3)
+	r.check(r.store.Endpoints().NoteErasure(t.Context(), "h", "acme"))
+	later := r.receiver()
+	r.putEndpoint("acme.main", later, "")
+	r.publishRaw("jethook.events.started.q", `{"job_id":"new","metadata":{"customer":"acme"}}`, nil)
+	r.start()
+	equal(t, "skipped", r.settled("h", 1).SkippedEvents, 3)
+	equal(t, "replays skipped", r.ask("h", control.Request{Replay: &control.Replay{Events: []uint64{1}, Run: 1}}).Skipped, 1)
+	later.gotOnly("new")
+}
+
 func TestACustomersDeliveriesNeverGoToTheOperatorsURL(t *testing.T) {
 	r := withTenants(t, dispatch.Config{}, ","+quickRetries)
 	r.putEndpoint("acme.main", r.receiver().says(http.StatusInternalServerError), "")

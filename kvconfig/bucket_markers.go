@@ -20,7 +20,7 @@ func (b *Bucket) PurgeMarkers(ctx context.Context, age time.Duration, keep func(
 	return purgeMarkers(ctx, b.stream, b.prefix, age, keep)
 }
 
-// PurgeMarkers is [Bucket.PurgeMarkers] for endpoints. Those of NoteErasure stay for 30 days.
+// PurgeMarkers is [Bucket.PurgeMarkers] for endpoints. Those of erased tenants stay for 30 days.
 func (b *EndpointBucket) PurgeMarkers(ctx context.Context, age time.Duration) (purged int, _ error) {
 	endpoints, err := purgeMarkers(ctx, b.stream, b.prefix, age, func(marker Entry) bool { return isErasure(marker.ID) })
 	if err != nil {

@@ -195,7 +195,7 @@ func (b *EndpointBucket) editOnce(ctx context.Context, webhook Webhook, key Endp
 	if bytes.Equal(document, current.Document) {
 		return Change{ID: key.String(), Revision: current.Revision}, nil
 	}
-	return b.replace(ctx, key, current.Revision, &nats.Msg{Data: document, Header: nats.Header{}})
+	return b.replace(ctx, key.String(), current.Revision, &nats.Msg{Data: document, Header: nats.Header{}})
 }
 
 // checkRoom can be passed by writers that race. Nodes then refuse the last to arrive.
@@ -223,7 +223,7 @@ func (b *EndpointBucket) checkRoom(ctx context.Context) error {
 // Restore puts back an endpoint that a re-created bucket has lost. It leaves a
 // key that has any entry alone, so it cannot undo an edit or a removal.
 func (b *EndpointBucket) Restore(ctx context.Context, key EndpointKey, endpoint Endpoint) error {
-	if _, err := b.replace(ctx, key, 0, &nats.Msg{Data: endpoint.Document()}); !jsapi.IsWrongSequence(err) {
+	if _, err := b.replace(ctx, key.String(), 0, &nats.Msg{Data: endpoint.Document()}); !jsapi.IsWrongSequence(err) {
 		return err
 	}
 	return nil
@@ -237,7 +237,7 @@ func (b *EndpointBucket) Remove(ctx context.Context, key EndpointKey) (Change, e
 		if err != nil {
 			return Change{}, err
 		}
-		change, err := b.replace(ctx, key, current.Revision, purgeMessage())
+		change, err := b.replace(ctx, key.String(), current.Revision, purgeMessage())
 		if !jsapi.IsWrongSequence(err) {
 			return change, err
 		}
@@ -246,8 +246,8 @@ func (b *EndpointBucket) Remove(ctx context.Context, key EndpointKey) (Change, e
 
 // replace makes a message the only entry of a key whose newest revision is the
 // one given, or 0 for none. The jetstream package has no such put.
-func (b *EndpointBucket) replace(ctx context.Context, key EndpointKey, revision uint64, message *nats.Msg) (Change, error) {
-	message.Subject = jsapi.WriteSubject(b.js, b.prefix+key.String())
+func (b *EndpointBucket) replace(ctx context.Context, key string, revision uint64, message *nats.Msg) (Change, error) {
+	message.Subject = jsapi.WriteSubject(b.js, b.prefix+key)
 	if revision > 0 {
 		message.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	}
@@ -257,5 +257,5 @@ func (b *EndpointBucket) replace(ctx context.Context, key EndpointKey, revision 
 	if err != nil {
 		return Change{}, fmt.Errorf("store endpoint %s: %w", key, err)
 	}
-	return Change{ID: key.String(), Revision: ack.Sequence, Changed: true}, nil
+	return Change{ID: key, Revision: ack.Sequence, Changed: true}, nil
 }

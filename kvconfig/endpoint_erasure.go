@@ -10,12 +10,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/jethook/jethook/internal/broker/jsapi"
+	"github.com/jethook/jethook/internal/wait"
 )
 
 const (
 	// erasureName takes an endpoint's place in the key of a delete marker that dates
 	// the erasure of a tenant. No endpoint can have this name.
 	erasureName = "=erased"
+	// everyTenant takes the tenant's place too, in the marker of a removed webhook.
+	everyTenant = "=all"
 	// erasureAge is how long such a marker stays: longer than the tenant's portal
 	// tokens, and by default than its attempts in the log.
 	erasureAge = 30 * 24 * time.Hour
@@ -25,12 +28,30 @@ func isErasure(key string) bool { return strings.HasSuffix(key, "."+erasureName)
 
 func purgeMessage() *nats.Msg { return &nats.Msg{Header: nats.Header{operationHeader: {"PURGE"}}} }
 
+func erasureKey(webhook, escapedTenant string) string {
+	return webhook + "." + escapedTenant + "." + erasureName
+}
+
+// ErasedTenant reports whose erasure an entry of the endpoints' bucket dates, if any one tenant's.
+func ErasedTenant(entry Entry) (webhook, tenant string, ok bool) {
+	if !entry.Removed || !isErasure(entry.ID) {
+		return "", "", false
+	}
+	key, err := ParseEndpointKey(strings.TrimSuffix(entry.ID, erasureName) + "any")
+	return key.Webhook, key.Tenant, err == nil
+}
+
 // NoteErasure records that a tenant is erased now. It removes no endpoint.
 func (b *EndpointBucket) NoteErasure(ctx context.Context, webhook, tenant string) error {
+	return b.mark(ctx, erasureKey(webhook, EscapeTenant(tenant)), time.Time{})
+}
+
+// mark writes an erasure's marker, unless since is set and the key has a later one.
+func (b *EndpointBucket) mark(ctx context.Context, key string, since time.Time) error {
 	for {
-		last, err := b.erasure(ctx, webhook, tenant)
-		if err == nil {
-			_, err = b.replace(ctx, EndpointKey{webhook, tenant, erasureName}, last.Sequence, purgeMessage())
+		last, err := b.marker(ctx, key)
+		if err == nil && (since.IsZero() || last.Stored.Before(since)) {
+			_, err = b.replace(ctx, key, last.Sequence, purgeMessage())
 		}
 		if !jsapi.IsWrongSequence(err) {
 			return err
@@ -38,25 +59,39 @@ func (b *EndpointBucket) NoteErasure(ctx context.Context, webhook, tenant string
 	}
 }
 
-// ErasedAt returns the server's time of a tenant's last NoteErasure, or the zero time.
+// ErasedAt returns the server's time when a tenant was last erased, by NoteErasure
+// or with all others by RemoveBefore, or the zero time.
 func (b *EndpointBucket) ErasedAt(ctx context.Context, webhook, tenant string) (time.Time, error) {
-	last, err := b.erasure(ctx, webhook, tenant)
-	return last.Stored, err
+	own, err := b.marker(ctx, erasureKey(webhook, EscapeTenant(tenant)))
+	if err != nil {
+		return time.Time{}, err
+	}
+	all, err := b.marker(ctx, erasureKey(webhook, everyTenant))
+	return wait.Later(own.Stored, all.Stored), err
 }
 
-func (b *EndpointBucket) erasure(ctx context.Context, webhook, tenant string) (jsapi.Message, error) {
-	last, err := b.stream.Last(ctx, b.prefix+EndpointKey{webhook, tenant, erasureName}.String())
+func (b *EndpointBucket) marker(ctx context.Context, key string) (jsapi.Message, error) {
+	last, err := b.stream.Last(ctx, b.prefix+key)
 	if errors.Is(err, jsapi.ErrNotFound) {
 		return jsapi.Message{}, nil
 	}
 	return last, err
 }
 
-// RemoveBefore erases the endpoints of a webhook that were last written before a
-// time, such as that of the webhook's removal.
+// RemoveBefore erases the tenants of a webhook that was removed at a time. It
+// leaves the endpoints that were written since.
 func (b *EndpointBucket) RemoveBefore(ctx context.Context, webhook string, before time.Time) error {
+	// Most webhooks have no endpoint, and need no marker and no scan.
+	if _, err := b.stream.Next(ctx, b.prefix+keysOf(webhook), 0); errors.Is(err, jsapi.ErrNotFound) {
+		return nil
+	}
+	if err := b.mark(ctx, erasureKey(webhook, everyTenant), before); err != nil {
+		return err
+	}
 	return b.replaceBefore(ctx, webhook, before, func(StoredEndpoint) *nats.Msg { return purgeMessage() })
 }
+
+func keysOf(webhook string) string { return webhook + ".*.*" }
 
 // RenewBefore stores those endpoints again, so that RemoveBefore leaves them.
 func (b *EndpointBucket) RenewBefore(ctx context.Context, webhook string, before time.Time) error {
@@ -70,12 +105,7 @@ func (b *EndpointBucket) RenewBefore(ctx context.Context, webhook string, before
 
 // replaceBefore leaves a key that someone writes meanwhile.
 func (b *EndpointBucket) replaceBefore(ctx context.Context, webhook string, before time.Time, next func(StoredEndpoint) *nats.Msg) error {
-	keys := webhook + ".*.*"
-	// Most webhooks have no endpoint, and need no scan.
-	if _, err := b.stream.Next(ctx, b.prefix+keys, 0); errors.Is(err, jsapi.ErrNotFound) {
-		return nil
-	}
-	all, err := b.read(ctx, keys)
+	all, err := b.read(ctx, keysOf(webhook))
 	if err != nil {
 		return err
 	}
@@ -84,7 +114,7 @@ func (b *EndpointBucket) replaceBefore(ctx context.Context, webhook string, befo
 	for _, stored := range all {
 		if !stored.Removed && stored.Stored.Before(before) {
 			writes.Go(func() error {
-				if _, err := b.replace(ctx, stored.Key, stored.Revision, next(stored)); !jsapi.IsWrongSequence(err) {
+				if _, err := b.replace(ctx, stored.ID, stored.Revision, next(stored)); !jsapi.IsWrongSequence(err) {
 					return err
 				}
 				return nil

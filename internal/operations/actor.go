@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -42,6 +43,8 @@ type Actor struct {
 	SeesEndpointSecrets bool
 	// IsCustomer leaves what is the operator's out of attempts, dead letters, endpoints and tests.
 	IsCustomer bool
+	// Since hides earlier attempts and dead letters. See CustomerSince.
+	Since time.Time
 	// Unaudited, unless it is nil, is told of an action that the log could not
 	// store. The action stands: a full disk must not keep anyone from pausing.
 	Unaudited func(error)

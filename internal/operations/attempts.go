@@ -96,14 +96,7 @@ func (query AttemptQuery) open(batch records.Batch) (attempts []Attempt, _ error
 // Attempts reads a page of the attempt log, which trails by about a second.
 // Attempts of different webhooks or tenants are in order only to within that second.
 func (s *Service) Attempts(ctx context.Context, query AttemptQuery, paging Paging) (Page[Attempt], error) {
-	if s.config.Actor.IsCustomer {
-		// Older attempts are those of an erased tenant with the same name.
-		erased, err := s.store.Endpoints().ErasedAt(ctx, query.Webhook, query.Tenant)
-		if err != nil {
-			return Page[Attempt]{}, err
-		}
-		query.Since = wait.Later(query.Since, erased)
-	}
+	query.Since = wait.Later(query.Since, s.config.Actor.Since)
 	search, err := s.attemptSearch(ctx, query)
 	if err != nil {
 		return Page[Attempt]{}, err

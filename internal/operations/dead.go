@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jethook/jethook/internal/records"
+	"github.com/jethook/jethook/internal/wait"
 )
 
 // A DeadLetter is a delivery that ended without success, with its last response.
@@ -52,7 +53,7 @@ type DeadQuery struct {
 
 func (s *Service) deadSearch(ctx context.Context, query DeadQuery) (records.Search, error) {
 	id, err := s.findRecorded(ctx, query.Webhook)
-	search := records.Search{Webhook: id, Tenant: query.Tenant, Since: query.Since, Until: query.Until, Through: query.Through}
+	search := records.Search{Webhook: id, Tenant: query.Tenant, Since: wait.Later(query.Since, s.config.Actor.Since), Until: query.Until, Through: query.Through}
 	if query.Sequence > 0 {
 		search.After, search.Through = query.Sequence-1, query.Sequence
 	}

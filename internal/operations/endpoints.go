@@ -242,7 +242,8 @@ func (s *Service) auditEndpoint(ctx context.Context, action Action, ref kvconfig
 // endpointLag is more than a node with no event to send takes to read an edit.
 const endpointLag = 250 * time.Millisecond
 
-// TestEndpoint is [Service.Test] for a tenant's endpoint. The sample names the tenant, and has a type that the endpoint takes.
+// TestEndpoint is [Service.Test] for a tenant's endpoint. The sample names the tenant, and has a type that the webhook
+// sends and, if there is one, that the endpoint takes.
 func (s *Service) TestEndpoint(ctx context.Context, ref kvconfig.EndpointKey, body []byte) (Test, error) {
 	webhook, stored, err := s.storedEndpoint(ctx, ref)
 	if err != nil {
@@ -251,9 +252,7 @@ func (s *Service) TestEndpoint(ctx context.Context, ref kvconfig.EndpointKey, bo
 	if stored.InForce == nil {
 		return Test{}, stored.Rejection
 	}
-	if types := stored.InForce.EventTypes; len(types) > 0 {
-		webhook.Filter.EventTypes = types
-	}
+	webhook.Filter.EventTypes = narrowTypes(webhook.Effective().Filter.EventTypes, stored.InForce.EventTypes)
 	if selector, err := webhook.Selector(); err == nil {
 		if key, found := selector.MetadataKey(); found {
 			webhook.Filter.MetadataFilters = map[string]string{key: ref.Tenant}

@@ -52,6 +52,18 @@ func sample(filter event.Filter) event.Event {
 	return made
 }
 
+// narrowTypes returns one type whose sample both lists take, or else sent.
+func narrowTypes(sent, chosen []event.Type) []event.Type {
+	webhook, endpoint := event.Filter{EventTypes: sent}, event.Filter{EventTypes: chosen}
+	for _, kind := range slices.Concat(chosen, sent) {
+		one := []event.Type{kind}
+		if view, err := sample(event.Filter{EventTypes: one}).View(); err == nil && webhook.Match(view) && endpoint.Match(view) {
+			return one
+		}
+	}
+	return sent
+}
+
 func firstOr[Item any](items []Item, fallback Item) Item {
 	if len(items) == 0 {
 		return fallback

@@ -50,7 +50,7 @@ func (s *Service) RenderForTenant(ctx context.Context, ref, tenant, eventID stri
 
 func (s *Service) eventOfTenant(ctx context.Context, webhook kvconfig.Webhook, tenant, eventID string) (event.View, error) {
 	notFound := refuse(ErrNoEndpoint, "this tenant has no such event, or it is no longer stored")
-	for letter, err := range s.store.DeadLetters(ctx, records.Search{Webhook: webhook.ID, Tenant: tenant, Mentions: []string{eventID}}) {
+	for letter, err := range s.store.DeadLetters(ctx, records.Search{Webhook: webhook.ID, Tenant: tenant, Since: s.config.Actor.Since, Mentions: []string{eventID}}) {
 		if err != nil {
 			return event.View{}, err
 		}

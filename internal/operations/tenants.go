@@ -95,11 +95,11 @@ func (s *Service) Tenant(ctx context.Context, ref, name string) (Tenant, error) 
 	if err != nil {
 		return Tenant{}, err
 	}
-	letters, err := s.store.CountTenantLetters(ctx, webhook.ID, name)
+	letters, err := s.countLetters(ctx, webhook.ID, name)
 	if err != nil {
 		return Tenant{}, err
 	}
-	tenant := Tenant{webhook.ID, name, webhook.Effective().Filter.EventTypes, []Endpoint{}, letters[records.Token(name)]}
+	tenant := Tenant{webhook.ID, name, webhook.Effective().Filter.EventTypes, []Endpoint{}, letters}
 	if len(tenant.EventTypes) == 0 {
 		tenant.EventTypes = event.Types
 	}
@@ -108,6 +108,22 @@ func (s *Service) Tenant(ctx context.Context, ref, name string) (Tenant, error) 
 		tenant.Endpoints = append(tenant.Endpoints, s.describeEndpoint(webhook, endpoint, health))
 	}
 	return tenant, nil
+}
+
+// countLetters counts the dead letters of a tenant that the actor may see.
+func (s *Service) countLetters(ctx context.Context, id, tenant string) (uint64, error) {
+	counts, err := s.store.CountTenantLetters(ctx, id, tenant)
+	count := counts[records.Token(tenant)]
+	if err != nil || count == 0 || s.config.Actor.Since.IsZero() {
+		return count, err
+	}
+	for _, err := range s.store.DeadLetterTimes(ctx, records.Search{Webhook: id, Tenant: tenant, Until: s.config.Actor.Since}) {
+		if err != nil {
+			return 0, err
+		}
+		count -= min(count, 1)
+	}
+	return count, nil
 }
 
 // An Erasure counts what was erased of a tenant.

@@ -56,10 +56,11 @@ func (p *portal) open(ctx context.Context, r *parameters) (portalLink, error) {
 	if err != nil {
 		return portalLink{}, err
 	}
-	grant := access.Grant{Webhook: id, Tenant: r.tenant(), Expiry: time.Now().Add(access.PortalLifetime).Truncate(time.Second).UTC()}
-	if grant.Epoch, err = p.operations.PortalEpoch(ctx, id, grant.Tenant); err != nil {
+	since, err := p.operations.CustomerSince(ctx, id, r.tenant())
+	if err != nil {
 		return portalLink{}, err
 	}
+	grant := access.Grant{Webhook: id, Tenant: r.tenant(), Expiry: time.Now().Add(access.PortalLifetime).Truncate(time.Second).UTC(), Epoch: since.UnixMicro()}
 	token := r.token.PortalToken(key, grant)
 	fragment := url.Values{"token": {token}, "webhook": {id}, "tenant": {grant.Tenant}}
 	return portalLink{p.base(r.Request) + "/portal#" + fragment.Encode(), token, grant.Expiry}, nil
@@ -114,14 +115,14 @@ func (p *portal) authorize(r *http.Request, isShared bool) (operations.Actor, er
 	if !isShared || r.PathValue("id") != grant.Webhook || r.PathValue("tenant") != grant.Tenant {
 		return operations.Actor{}, errPortalScope
 	}
-	epoch, err := p.operations.PortalEpoch(r.Context(), grant.Webhook, grant.Tenant)
+	since, err := p.operations.CustomerSince(r.Context(), grant.Webhook, grant.Tenant)
 	if err != nil {
 		return operations.Actor{}, err
 	}
-	if grant.Epoch < epoch {
+	if grant.Epoch < since.UnixMicro() {
 		return operations.Actor{}, errPortalToken
 	}
-	return operations.Actor{Name: "a customer, let in by " + issuer.Name, Via: "portal", ByID: true, IsCustomer: true, SeesEndpointSecrets: true}, nil
+	return operations.Actor{Name: "a customer, let in by " + issuer.Name, Via: "portal", ByID: true, IsCustomer: true, Since: since, SeesEndpointSecrets: true}, nil
 }
 
 // problemForCustomer keeps only the errors that are about the customer's own

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/jethook/jethook/internal/operations"
 	"github.com/jethook/jethook/internal/web/access"
 	"github.com/jethook/jethook/kvconfig"
@@ -273,8 +275,38 @@ func TestALaterCustomerSharesNothingWithAnErasedOne(t *testing.T) {
 		t.Errorf("the new customer's attempts: %s", attempts)
 	}
 
+	beta := tenantURL("beta")
+	dead := r.addTenant("beta", newEndpoint(t, http.StatusUnprocessableEntity))
+	r.await(beta+"/dead", dead)
 	r.expect("DELETE "+customers, "", http.StatusOK)
 	r.expect("PUT "+customers, customersWebhook, http.StatusOK)
-	expect(betas, "GET "+tenantURL("beta"), http.StatusUnauthorized)
-	expect(r.portalToken("beta"), "GET "+tenantURL("beta"), http.StatusOK)
+	expect(betas, "GET "+beta, http.StatusUnauthorized)
+	// The bucket's history forgets the removal, and the customer must not get its records then.
+	for range jetstream.KeyValueMaxHistory / 2 {
+		r.expect("POST "+customers+"/pause", "", http.StatusOK)
+		r.expect("POST "+customers+"/resume", "", http.StatusOK)
+	}
+	betas = r.portalToken("beta")
+	expect(betas, "GET "+beta+"/events/"+dead+"/request", http.StatusNotFound)
+	for line, want := range map[string]string{
+		"GET " + beta: `"dead_letters":0`, "GET " + beta + "/dead": `"items":[]`, "GET " + beta + "/attempts": `"items":[]`,
+		"GET " + beta + "/dead?sequence=1": `"items":[]`, "POST " + beta + "/dead/replay?all=true": `"total":0`,
+	} {
+		if got := expect(betas, line, http.StatusOK); !strings.Contains(got, want) {
+			t.Errorf("%s for the new webhook's customer: %s", line, got)
+		}
+	}
+	r.expect("GET "+beta+"/dead", "", http.StatusOK, dead)
+}
+
+func TestATestHasATypeThatTheWebhookSends(t *testing.T) {
+	t.Parallel()
+	r, receiver, main := newRig(t).withNode(), newEndpoint(t, http.StatusOK), tenantURL("acme")+"/endpoints/main"
+	r.expect("PUT "+customers, `{"document":{"tenant":"{{event.metadata.customer}}","filter":{"event_types":["completed","invoice.*","order.sent"]}}}`, http.StatusOK)
+	for chosen, want := range map[string]string{
+		`"payment.succeeded"`: "completed", `"payment.succeeded","invoice.paid"`: "invoice.paid", `"order.*"`: "order.sent",
+	} {
+		r.expect("PUT "+main, fmt.Sprintf(`{"document":{"url":%q,"event_types":[%s]}}`, receiver.url, chosen), http.StatusOK)
+		r.expect("POST "+main+"/test", "", http.StatusOK, `\"event_type\":\"`+want)
+	}
 }

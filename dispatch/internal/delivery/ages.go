@@ -17,7 +17,7 @@ type ages struct {
 }
 
 func (a *ages) skips(t *target, began time.Time) bool {
-	return began.Before(a.skip.Before) || began.Before(t.skipBefore)
+	return began.Before(a.skip.Before) || began.Before(t.skipBefore) || t.route != nil && began.Before(t.route.Erased)
 }
 
 func (a *ages) expired(began, now time.Time) bool { return a.maxAge > 0 && now.Sub(began) > a.maxAge }

@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/jethook/jethook/dispatch/internal/destination"
 	"github.com/jethook/jethook/dispatch/internal/node"
@@ -106,6 +107,15 @@ func (c *Config) destinations(view event.View, names []string) ([]string, error)
 		return append(names, ""), nil
 	}
 	return c.router.Route(view, names)
+}
+
+// erasedSince reports whether a destination's tenant was erased after a time in Unix nanoseconds.
+func (c *Config) erasedSince(name string, published int64) bool {
+	if c.router == nil {
+		return false
+	}
+	to := c.router.Target(name)
+	return to != nil && to.Erased.After(time.Unix(0, published))
 }
 
 func rateOf(limit *kvconfig.RateLimit) destination.Rate {

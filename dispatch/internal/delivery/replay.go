@@ -139,6 +139,9 @@ func (r *replay) store(ctx context.Context, key records.Key, view event.View, tr
 			return errSkipped
 		}
 	}
+	if slices.ContainsFunc(names, func(name string) bool { return r.config.erasedSince(name, key.Published) }) {
+		return errSkipped
+	}
 	for _, key.Destination = range names {
 		// An earlier offer of the same replay keeps its record.
 		record, err := r.loop.Node.Store.FindWaiting(ctx, r.loop.ID, key)

@@ -200,6 +200,10 @@ func apply(x *index, entry kvconfig.Entry) error {
 }
 
 func putInForce(x *index, entry kvconfig.Entry) error {
+	if webhook, tenant, ok := kvconfig.ErasedTenant(entry); ok {
+		x.erased[tenantKey{webhook, kvconfig.EscapeTenant(tenant)}] = entry.Stored.UnixNano()
+		return nil
+	}
 	key, err := kvconfig.ParseEndpointKey(entry.ID)
 	if entry.Removed {
 		x.remove(key.Webhook, key.Destination())

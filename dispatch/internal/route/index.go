@@ -30,7 +30,11 @@ type index struct {
 	shared   map[string]int32
 	size     int
 	rejected rejections
+	erased   map[tenantKey]int64 // when, in Unix nanoseconds
 }
+
+// A tenantKey holds the tenant's name escaped.
+type tenantKey struct{ webhook, tenant string }
 
 type slot struct {
 	webhook, name, url, secret span
@@ -44,7 +48,7 @@ type span struct{ start, end int }
 var seed = maphash.MakeSeed()
 
 func newIndex() *index {
-	return &index{chains: map[uint64]int32{}, slots: make([]slot, 1), shared: map[string]int32{}, rejected: rejections{}}
+	return &index{chains: map[uint64]int32{}, slots: make([]slot, 1), shared: map[string]int32{}, rejected: rejections{}, erased: map[tenantKey]int64{}}
 }
 
 func tenantOf(name string) string {
@@ -163,7 +167,7 @@ func (x *index) remove(webhook, name string) {
 func (x *index) compact() {
 	old := *x
 	*x = *newIndex()
-	x.rejected = old.rejected
+	x.rejected, x.erased = old.rejected, old.erased
 	for e := range old.all {
 		x.add(e)
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/jethook/jethook/event"
 	"github.com/jethook/jethook/internal/sender"
@@ -38,6 +39,8 @@ type Target struct {
 	Paused bool
 	// RateLimit is the endpoint's own, with its defaults filled in, or nil.
 	RateLimit *kvconfig.RateLimit
+	// Erased is when a tenant of this name was last erased, or zero. Earlier events were that one's.
+	Erased time.Time
 
 	router   *router
 	document kvconfig.Endpoint // zero for a callback
@@ -126,11 +129,16 @@ func (r tenantRouter) Route(view event.View, names []string) ([]string, error) {
 func (r tenantRouter) Target(name string) *Target {
 	r.directory.mutex.RLock()
 	e, found := r.directory.index.find(r.webhook, name)
+	erased, wasErased := r.directory.index.erased[tenantKey{r.webhook, tenantOf(name)}]
 	r.directory.mutex.RUnlock()
 	if !found {
 		return nil
 	}
-	return &Target{e.revision, e.document.IsPaused() || !e.document.IsEnabled(), e.document.RateLimit, r.router, e.document}
+	target := &Target{Revision: e.revision, Paused: e.document.IsPaused() || !e.document.IsEnabled(), RateLimit: e.document.RateLimit, router: r.router, document: e.document}
+	if wasErased {
+		target.Erased = time.Unix(0, erased)
+	}
+	return target
 }
 
 type callbackRouter struct {

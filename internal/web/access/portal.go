@@ -20,7 +20,7 @@ const (
 type Grant struct {
 	Webhook, Tenant string
 	Expiry          time.Time
-	// Epoch is the tenant's when the grant was made.
+	// Epoch is since when the tenant has been this customer, in Unix microseconds.
 	Epoch int64
 }
 

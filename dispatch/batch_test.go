@@ -97,6 +97,33 @@ func TestOneRefusedEventInABatchMakesOneDeadLetter(t *testing.T) {
 	}
 }
 
+func TestTheHalvesOfASplitBatchFollowAChangedDocument(t *testing.T) {
+	t.Parallel()
+	for keys, most := range map[string]int{``: 1, `"batch":{"max_events":3,"max_wait_secs":0}`: 3} {
+		t.Run(fmt.Sprint(most), func(t *testing.T) {
+			r := running(t, dispatch.Config{})
+			gate, mended := make(chan struct{}), r.receiver()
+			refusing := r.receiver().answers(func(w http.ResponseWriter, q request) {
+				q.hangUntil(gate)
+				w.WriteHeader(http.StatusBadRequest)
+			})
+			r.backlog(refusing, `"batch":{"max_events":20,"max_wait_secs":3600}`, 20)
+			refusing.await(1)
+			r.apply("h", mended, keys)
+			close(gate)
+
+			equal(t, "delivered", r.settled("h", 20).SuccessfulDeliveries, 20)
+			received := 0
+			for _, q := range mended.got() {
+				events := strings.Count(q.body, `"job_id"`)
+				equal(t, "a request is within the limit", events <= most, true)
+				received += events
+			}
+			equal(t, "events received", received, 20)
+		})
+	}
+}
+
 func TestMaxBytesHoldsForRenderedEventsAndIsNoFailure(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	to := r.receiver()

@@ -21,7 +21,9 @@ func (a *Attempt) Begin(first *Delivery, now time.Time) {
 	} else {
 		a.one[0], a.Deliveries = first, a.one[:]
 		t.move(first, Sending)
-		for q := t.queueOf(first); first.part != 0 && len(*q) > 0 && q.first().part == first.part && t.jobs.mayGo(q.first()); {
+		// The half of a split batch goes together, as far as the policy in force still allows.
+		q, most := t.queueOf(first), g.policy.Batch.MaxEvents
+		for first.part != 0 && len(a.Deliveries) < most && len(*q) > 0 && q.first().part == first.part && t.jobs.mayGo(q.first()) {
 			a.Deliveries = append(a.Deliveries, q.first())
 			t.move(q.first(), Sending)
 		}

@@ -49,6 +49,29 @@ func TestACountSurvivesAHandoverAndGoesOutWhenTheDigestIsTurnedOff(t *testing.T)
 	r.until("all is acknowledged", func() bool { return r.consumer("h").NumAckPending == 0 })
 }
 
+func TestASummaryKeepsItsCountInABatchWithATemplate(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	to := r.receiver()
+	const template = `,"payload_template":{"job":"{{event.job_id}}"}`
+	r.apply("h", to, `"digest":{"burst":0,"interval_secs":3600,"template":{"count":"{{digest.count}}"}}`+template)
+	r.publishMany(event.Dead, "job", 5)
+	r.digested(5)
+	r.apply("h", to, `"batch":{"max_wait_secs":0}`+template)
+	if body := to.await(1)[0].body; !strings.Contains(body, `"count":5`) {
+		t.Errorf("the batch is %s", body)
+	}
+}
+
+func TestASummaryThatWaitsHasAnAge(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	to := r.receiver()
+	defer to.hangs()()
+	r.apply("h", to, `"digest":{"burst":0,"interval_secs":0.1}`)
+	r.publish(event.Dead, "job")
+	to.await(1)
+	r.await("h", "the summary is the oldest", func(s dispatch.Stats) bool { return s.Pending == 1 && s.OldestAgeSecs > 1 })
+}
+
 func TestAGroupsFirstEventGoesBeforeLaterOnesOfOthers(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	to := r.receiver()

@@ -24,7 +24,8 @@ func batchPath(text string) (selector, error) {
 
 // A Batch joins events into one body.
 type Batch struct {
-	// Item renders each event as JSON. When it is nil, events go in as they are.
+	// Item renders each event as JSON. When it is nil, events go in as they are. So does
+	// the summary of a digest that was turned off, whose count Item would lose.
 	Item *Template
 	// Lines puts each event on a line of its own, in place of a JSON array.
 	Lines bool
@@ -62,7 +63,7 @@ func (b *Batch) appendEvents(dst []byte, events []event.View) (_ []byte, err err
 		dst, separator = append(dst, '['), ','
 	}
 	for i := range events {
-		if b.Item == nil {
+		if b.Item == nil || events[i].Type().IsSummary() {
 			dst = append(dst, events[i].JSON()...)
 		} else if dst, err = b.Item.AppendRender(dst, events[i]); err != nil {
 			return nil, err

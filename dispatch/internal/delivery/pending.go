@@ -134,10 +134,10 @@ func (p *pending) keys(yield func(records.Key) bool) {
 	}
 }
 
-// oldest is when the oldest event was published, replays aside. It is zero when there is none.
+// oldest is when the oldest event was published or summary made, replays aside. It is zero when there is none.
 func (p *pending) oldest() (oldest time.Time) {
 	for d := range p.all {
-		if d.ID.Replay == 0 {
+		if !d.IsReplay() {
 			oldest = wait.Sooner(oldest, time.Unix(0, d.ID.Published))
 		}
 	}

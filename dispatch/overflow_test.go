@@ -306,6 +306,23 @@ func TestSkipDiscardsWhatWaitsEverywhereAndCountsIt(t *testing.T) {
 	r.until("nothing is left stored", func() bool { return r.stored(overflowStream)+r.stored("JETHOOK_WAITING") == 0 })
 }
 
+func TestSkipDiscardsReplaysInTheOverflowQueue(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	const limit = `"max_pending_deliveries":10,"overflow":"store",`
+	r.apply("h", r.receiver().says(http.StatusBadRequest), limit+slowRetries)
+	r.publishMany(event.Dead, "dead", 5)
+	r.settled("h", 5)
+	r.apply("h", r.receiver().says(http.StatusInternalServerError), limit+`"retry_policy":{"initial_delay_secs":0.1,"max_delay_secs":1}`)
+	r.publishMany(event.Dead, "waits", 3)
+	r.await("h", "it is down", func(s dispatch.Stats) bool { return s.State == records.Down })
+	equal(t, "replays", r.offerDeadLetters("h").Taken, 5)
+	r.publishMany(event.Dead, "more", 30)
+	r.await("h", "the replays have given up their places", func(s dispatch.Stats) bool { return s.Overflow >= 10 })
+
+	r.ask("h", control.Request{Skip: &control.Skip{}})
+	r.await("h", "all are skipped", func(s dispatch.Stats) bool { return s.SkippedEvents == 38 })
+}
+
 func TestStatusSaysSinceWhenAndWhyAWebhookFails(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	to := r.receiver()

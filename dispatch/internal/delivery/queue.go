@@ -162,7 +162,10 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 		d := fromRecord(&entry.Waiting)
 		d.storage, d.origin, d.last, d.Failed = unstored, page, new(entry.Last), head.At.Stored
 		if d.Attempts == 0 {
-			d.Since, d.Due, d.Failed = wait.Later(d.Since, now), now, time.Time{}
+			d.Due, d.Failed = now, time.Time{}
+			if d.ID.Replay == 0 { // the age of any other counts from Since
+				d.Since = wait.Later(d.Since, now)
+			}
 		}
 		if q.order.followsJob(&d.Delivery) && l.pending.find(d.ID) == nil {
 			divert(q, q.retries, d, view, now)

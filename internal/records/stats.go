@@ -11,6 +11,7 @@ import (
 type Stats struct {
 	Counters Counters `json:"counters"`
 	Health   Health   `json:"health,omitzero"`
+	Outage   *Outage  `json:"outage,omitempty"`
 	// ConfigError says what keeps a good document from running, such as a missing secret.
 	ConfigError string `json:"problem,omitempty"`
 	// StorageError says what the owner cannot store or read at present.
@@ -103,6 +104,12 @@ type Health struct {
 	DownSince time.Time `json:"down_since,omitzero"`
 	Gone      bool      `json:"gone,omitempty"`
 	HeldUntil time.Time `json:"held_until,omitzero"`
+}
+
+// An Outage was announced, and its end not yet. Unlike Health, it outlasts a changed document.
+type Outage struct {
+	// DeliveredBefore is the count of successful deliveries then.
+	DeliveredBefore uint64 `json:"delivered_before"`
 }
 
 // Stats reads a webhook's statistics from the leader.

@@ -85,9 +85,9 @@ func (r *Reporter) enter(condition records.Condition) {
 func (r *Reporter) trackOutage(condition records.Condition) {
 	switch delivered := r.Counters.SuccessfulDeliveries; {
 	case condition == records.Down || condition == records.Gone:
-		r.inOutage, r.deliveredBeforeOutage = true, delivered
-	case r.inOutage && delivered > r.deliveredBeforeOutage:
-		r.inOutage = false
+		r.outage = &records.Outage{DeliveredBefore: delivered}
+	case r.outage != nil && delivered > r.outage.DeliveredBefore:
+		r.outage = nil
 		r.sendEvent(event.WebhookRecovered, notice{Webhook: r.id}, "has recovered, and delivers again.")
 	}
 }

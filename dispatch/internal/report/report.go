@@ -33,9 +33,8 @@ type Reporter struct {
 	changed   bool   // since the statistics were last published
 
 	lastFailure string // the error of the last attempt that failed
-	// inOutage holds from when the webhook is down or gone until it delivers again.
-	inOutage              bool
-	deliveredBeforeOutage uint64
+	// outage is set from when the webhook is down or gone until it delivers again.
+	outage *records.Outage
 
 	failures, storageErrors, filterErrors, drops, deadLetters, malformed sampler
 }
@@ -47,7 +46,7 @@ func New(node *node.Node, id string) *Reporter {
 
 // Stats returns the statistics that the reporter keeps.
 func (r *Reporter) Stats() records.Stats {
-	return records.Stats{Counters: r.Counters, Recent: slices.Clone(r.recent)}
+	return records.Stats{Counters: r.Counters, Recent: slices.Clone(r.recent), Outage: r.outage}
 }
 
 // Touch notes that the statistics have changed in a way that the reporter does not see.

@@ -51,6 +51,7 @@ func NewPublisher(reporter *Reporter, tasks *async.Tasks) *Publisher {
 // Resume goes on counting from the statistics that the last owner stored.
 func (p *Publisher) Resume(stored records.Stats, now time.Time) {
 	p.reporter.Counters, p.reporter.recent, p.reporter.changed = stored.Counters, slices.Clone(stored.Recent), true
+	p.reporter.outage = stored.Outage
 	p.saved, p.inherited, p.since = stored, stored.Counters, now
 }
 
@@ -76,6 +77,7 @@ func (p *Publisher) Publish(source Source, interval time.Duration, now time.Time
 	stats, status := source.Describe(now)
 	p.figures.Store(&Figures{status, stats.Oldest, p.since, r.Counters, p.inherited, r.durations})
 	r.enter(status.State)
+	stats.Outage = r.outage
 	r.changed, p.unsaved = false, !due || p.saving
 
 	// The endpoint's health must outlive a crash, so it does not wait for the second.

@@ -44,6 +44,17 @@ func TestSaveKeepsHiddenValuesAndRefusesAMovedRevision(t *testing.T) {
 	}
 }
 
+func TestAPlanSeesAKeyThatOnlyTurnsAFeatureOn(t *testing.T) {
+	s := newStage(t)
+	s.put("h", "")
+	for key, more := range map[string]string{"batch": `,"batch":{}`, "digest": `,"digest":true`} {
+		step := must(s.Plan(s.ctx, []kvconfig.Webhook{s.webhook("h", more)}, false))[0]
+		if step.Action != operations.Updated || len(step.Differences) != 1 || step.Differences[0].Key != key {
+			t.Errorf("%s: %+v", key, step)
+		}
+	}
+}
+
 func TestConcurrentEditsNeverOverwriteEachOther(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)

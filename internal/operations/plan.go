@@ -99,13 +99,14 @@ func differences(before, after kvconfig.Webhook) []Difference {
 	return found
 }
 
-// leaves lists a document's values by path. A list or a template is one value.
+// leaves lists a document's values by path. A list, a template or an empty
+// object, such as `batch: {}`, is one value.
 func leaves(document []byte) map[string]json.RawMessage {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(document, &members) // only objects come here
 	flat := map[string]json.RawMessage{}
 	for key, value := range members {
-		if value[0] != '{' || key == "payload_template" {
+		if value[0] != '{' || string(value) == "{}" || key == "payload_template" {
 			flat[key] = value
 			continue
 		}

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -65,12 +66,15 @@ func (r *Reader) Restrict(view event.View) event.View {
 
 func payloadLimit(configured int) int { return max(0, cmp.Or(configured, DefaultMaxPayloadSize)) }
 
-// Encrypted reports whether the message's header or queue forbids reading its
+// Encrypted reports whether the message's header or queue may forbid reading its
 // payload. The data of such a message must not be kept or shown when it is
-// malformed, since the payload cannot be told from the rest.
+// malformed, since the payload cannot be told from the rest. The flaw may be in
+// its subject, so an encrypted queue's name anywhere in it counts.
 func (r *Reader) Encrypted(m Message) bool {
 	origin, _ := r.Namespace.parseEventSubject(m.Subject)
-	return readHeaders(m.Header).encrypted || slices.Contains(r.EncryptedQueues, origin.Queue)
+	return readHeaders(m.Header).encrypted || slices.ContainsFunc(r.EncryptedQueues, func(queue string) bool {
+		return queue == origin.Queue || origin.Queue == "" && strings.Contains(m.Subject, queue) || bytes.Contains(m.Data, []byte(strconv.Quote(queue)))
+	})
 }
 
 type headers struct {

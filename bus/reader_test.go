@@ -64,6 +64,19 @@ func TestReadWithholdsEncryptedPayloads(t *testing.T) {
 	}
 }
 
+func TestAMalformedEventIsEncryptedWhereverItNamesItsQueue(t *testing.T) {
+	reader := bus.Reader{EncryptedQueues: []string{"payments"}}
+	for subject, body := range map[string]string{
+		"jethook.events.failed.default": `{"job_id":"1","queue_name":"payments","payload":"card"}`,
+		"jethook.events.faild.payments": `{"job_id":"1","payload":"card"}`,
+	} {
+		m := bus.Message{Subject: subject, Data: []byte(body)}
+		if _, _, err := reader.Read(m); err == nil || !reader.Encrypted(m) {
+			t.Errorf("%s: %v, encrypted %t", subject, err, reader.Encrypted(m))
+		}
+	}
+}
+
 func TestReadLimitsThePayload(t *testing.T) {
 	view, _, err := (&bus.Reader{MaxPayloadSize: 6}).Read(message(nil))
 	if note, _ := view.Metadata("payload_truncated"); err != nil || view.HasPayload() || note != "Payload size 7 exceeded limit 6" {

@@ -80,6 +80,24 @@ func TestTranslateWithoutAJobsEarlierEntries(t *testing.T) {
 	}
 }
 
+func TestOnlyAFailureAfterARetryByHandIsOne(t *testing.T) {
+	for _, c := range []struct {
+		atRetry, later int // attempts made
+		want           string
+	}{{2, 2, "[started]"}, {2, 3, "[started failed retried]"}, {0, 0, "[started]"}, {0, 1, "[started failed retried]"}} {
+		translator, entries := newTranslator("q", ""), entriesOf("added active delayed active failed/active waiting/failed active delayed")
+		translator.translate(entries[:5], map[string]*job{"1": {AttemptsMade: 2, FinishedOn: 9}})
+		translator.translate(entries[5:6], map[string]*job{"1": {AttemptsMade: c.atRetry}})
+		var got []string
+		for _, e := range translator.translate(entries[6:], map[string]*job{"1": {AttemptsMade: c.later}}) {
+			got = append(got, string(e.Type))
+		}
+		if fmt.Sprint(got) != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
 func TestAJobThatWasPutOffMakesNoRetryAfterARewind(t *testing.T) {
 	entries := entriesOf("added active delayed waiting/delayed active")
 	for _, later := range []*job{nil, {AttemptsMade: 1}} {

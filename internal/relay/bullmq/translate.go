@@ -21,7 +21,7 @@ var eventIDs = uuid.MustParse("c2f7d1e4-53a9-4c8b-b60d-9e1a74f3285c")
 
 // A translator turns a queue's entries into events. An entry such as "delayed"
 // does not say whether an attempt has failed, so it remembers what the earlier
-// entries said of each unfinished job.
+// entries said of each job that has not completed.
 type translator struct {
 	queue string
 	// idScope makes event ids differ between streams.
@@ -92,9 +92,13 @@ func (t *translator) interpret(e entry, j *job, past *history, known bool) trans
 	case "active":
 		past.activeSince = e.id.millis
 		return transition{types: only(event.Started), attempt: past.attempt(0)}
-	case "completed", "failed":
+	case "completed":
 		t.forget(e.jobID)
 		return finished(e, past, cmp.Or(j, &job{}))
+	case "failed":
+		change := finished(e, past, cmp.Or(j, &job{}))
+		*past = history{failures: past.failures + 1} // for a retry by hand
+		return change
 	case "stalled":
 		past.activeSince = 0
 		failure := newError("the job stalled: its worker stopped renewing its lock", "", past.attempt(0))
@@ -105,6 +109,8 @@ func (t *translator) interpret(e entry, j *job, past *history, known bool) trans
 		case past.activeSince != 0, e.prev == "active", !known && e.event == "delayed" && j != nil:
 			return t.requeued(e, past, j)
 		case e.prev == "failed", e.prev == "completed":
+			// The job keeps its count of attempts, unless the retry has reset that.
+			past.failures = min(max(past.failures, 1), cmp.Or(j, &job{}).AttemptsMade)
 			return transition{types: only(event.Retried)}
 		}
 	case "removed":

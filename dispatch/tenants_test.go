@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -157,20 +158,26 @@ func TestADeletedEndpointsBucketLosesNoEvent(t *testing.T) {
 	r.logged("documents are put back")
 }
 
+// publishLargeFor publishes events of about 8 KB.
+func (r *rig) publishLargeFor(tenant string, count int) {
+	r.Helper()
+	for i := range count {
+		r.publishRaw("jethook.events.started.q", fmt.Sprintf(`{"job_id":"%d","metadata":{"customer":%q},"error":%q}`, i, tenant, strings.Repeat("x", 8000)), nil)
+	}
+}
+
 func TestACustomerWhoseQueueIsFullGetsDeadLettersAndHoldsUpNoOne(t *testing.T) {
 	const events = 300
 	r := withTenants(t, dispatch.Config{Storage: dispatch.Limits{OverflowBytes: 1 << 20}}, "")
 	full, healthy := r.receiver(), r.receiver()
 	r.putEndpoint("full.main", full, `,"paused":true`)
 	r.putEndpoint("other.main", healthy, "")
-	for i := range events {
-		r.publishRaw("jethook.events.started.q", fmt.Sprintf(`{"job_id":"%d","metadata":{"customer":"full"},"error":%q}`, i, strings.Repeat("x", 8000)), nil)
-	}
+	r.publishLargeFor("full", events)
 	r.publishFor("other", 1)
 	healthy.await(1)
 	stats := r.await("h", "each is queued or dead", func(s dispatch.Stats) bool { return s.Overflow+s.FailedDeliveries == events })
 	equal(t, "some are queued, and some dead", stats.Overflow > 0 && stats.FailedDeliveries > 0, true)
-	equal(t, "status says so", strings.Contains(fmt.Sprint(stats.Attention), "a customer's overflow queue is full"), true)
+	equal(t, "what needs attention", fmt.Sprint(stats.Attention), "[]")
 	for _, letter := range r.deadLetters("h") {
 		equal(t, "reason", letter.Reason, records.OverflowFull)
 	}
@@ -178,6 +185,116 @@ func TestACustomerWhoseQueueIsFullGetsDeadLettersAndHoldsUpNoOne(t *testing.T) {
 	r.putEndpoint("full.main", full, "")
 	r.settled("h", events+1)
 	full.gotEachOnce(int(stats.Overflow))
+}
+
+func TestStalledCustomersLeaveRoomInTheOverflowStore(t *testing.T) {
+	const limit, events = 4 << 20, 100
+	r := withTenants(t, dispatch.Config{Storage: dispatch.Limits{OverflowBytes: limit}}, "")
+	to, deliveries := r.receiver(), uint64(0)
+	fill := func(tenant string) (stats dispatch.Stats, percent uint64) {
+		for i := range 10 {
+			r.putEndpoint(fmt.Sprint(tenant, ".e", i), to, `,"paused":true`)
+		}
+		r.publishLargeFor(tenant, events)
+		deliveries += 10 * events
+		stats = r.await("h", "each is queued or dead", func(s dispatch.Stats) bool { return s.Overflow+s.FailedDeliveries == deliveries })
+		r.until("all are stored", func() bool { return r.consumer("h").NumAckPending == 0 })
+		return stats, 100 * must(r.js.Stream(t.Context(), overflowStream))(t).CachedInfo().State.Bytes / limit
+	}
+	if _, percent := fill("first"); percent > 75 {
+		t.Errorf("one tenant's endpoints take %d%% of the store", percent)
+	}
+	fill("second")
+	stats, percent := fill("third")
+	if percent > 90 || !strings.Contains(fmt.Sprint(stats.Attention), "customers have filled the overflow queues") {
+		t.Errorf("three tenants take %d%% of the store, and status says %q", percent, stats.Attention)
+	}
+}
+
+func TestACustomersEventsThatAgeOutAreCountedAndNeedNoAttention(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	r.putEndpoint("acme.main", r.receiver(), `,"paused":true`)
+	r.publishFor("acme", 5)
+	r.await("h", "they wait", func(s dispatch.Stats) bool { return s.Overflow == 5 })
+	r.until("all are stored", func() bool { return r.consumer("h").NumAckPending == 0 })
+	r.stop()
+	r.config.Storage.EventAge = time.Second
+	r.start()
+	stats := r.await("h", "they have aged out", func(s dispatch.Stats) bool { return s.DroppedEvents == 5 })
+	equal(t, "what needs attention", fmt.Sprint(stats.Attention), "[]")
+}
+
+func TestAStalledCustomerLeavesTheWaitingStoreAndReplaysToOthers(t *testing.T) {
+	const letters = 400
+	r := withTenants(t, dispatch.Config{Storage: dispatch.Limits{WaitingBytes: 8 << 20}}, `,"max_pending_deliveries":20`)
+	refusing, mended := r.receiver().says(http.StatusBadRequest), r.receiver()
+	r.putEndpoint("stalled.main", refusing, "")
+	r.putEndpoint("other.main", refusing, "")
+	r.publishLargeFor("stalled", letters)
+	r.settled("h", letters)
+	r.publishFor("other", 1)
+	r.settled("h", letters+1)
+	r.putEndpoint("stalled.main", refusing, `,"paused":true`)
+	r.putEndpoint("other.main", mended, "")
+	r.publishRaw("jethook.events.started.q", `{"job_id":"live","metadata":{"customer":"other"}}`, nil)
+	mended.await(1)
+
+	var offer control.Replay
+	for _, letter := range r.deadLetters("h") {
+		offer.DeadLetters = append(offer.DeadLetters, letter.Sequence)
+	}
+	skipped := 0
+	r.until("every letter has had its turn", func() bool {
+		reply := r.ask("h", control.Request{Replay: &offer})
+		offer.DeadLetters, skipped = offer.DeadLetters[reply.Taken:], skipped+reply.Skipped
+		return len(offer.DeadLetters) == 0
+	})
+	mended.await(2)
+	mended.gotOnly("live", "other-0")
+	if left := len(r.deadLetters("h")); skipped == 0 || left != skipped {
+		t.Errorf("%d were skipped, and %d letters are left", skipped, left)
+	}
+}
+
+func TestALetterOfARemovedEndpointIsNotReplayed(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	r.putEndpoint("acme.main", r.receiver().says(http.StatusBadRequest), "")
+	r.publishFor("acme", 1)
+	r.settled("h", 1)
+	r.check(must(r.js.KeyValue(t.Context(), "jethook_endpoints"))(t).Delete(t.Context(), "h.acme.main"))
+	r.putEndpoint("acme.new", r.receiver(), "")
+	r.publishFor("acme", 1)
+	r.settled("h", 2)
+	equal(t, "skipped", r.offerDeadLetters("h").Skipped, 1)
+	equal(t, "the letter's status", r.deadLetters("h")[0].Last.StatusCode, http.StatusBadRequest)
+}
+
+func TestAnEndpointsRateLimitHoldsUpOnlyThatEndpoint(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	limited, free := r.receiver(), r.receiver()
+	r.putEndpoint("acme.limited", limited, `,"rate_limit":{"per_second":0.001,"burst":2}`)
+	r.putEndpoint("acme.free", free, "")
+	r.publishFor("acme", 10)
+	free.await(10)
+	r.await("h", "the rest wait", func(s dispatch.Stats) bool { return s.SuccessfulDeliveries == 12 && s.Pending+int(s.Overflow) == 8 })
+	equal(t, "requests to the limited one", len(limited.got()), 2)
+}
+
+func TestIdleTenantsCostNoSubscriptionOrMetric(t *testing.T) {
+	const tenants = 300
+	r := newRig(t, dispatch.Config{HTTP: dispatch.HTTP{Egress: dispatch.Egress{CustomerAllow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}}})
+	js, to := r.server.JetStream(t), r.receiver()
+	r.startOn(js)
+	must(r.bucket.PutString(t.Context(), "h", `{"tenant":"{{event.metadata.customer}}"}`))(t)
+	for i := range tenants {
+		r.putEndpoint(fmt.Sprint(i, ".main"), to, "")
+		r.publishFor(fmt.Sprint(i), 1)
+	}
+	r.settled("h", tenants)
+	r.until("no destination is kept", func() bool { return len(r.ask("h", control.Request{List: &control.List{}}).Destinations) == 0 })
+	if subscriptions, series := js.Conn().NumSubscriptions(), len(r.node.Metrics()); subscriptions > 20 || series > 1 {
+		t.Errorf("%d subscriptions, and metrics of %d webhooks", subscriptions, series)
+	}
 }
 
 func TestErasingATenantDiscardsOnlyItsDeliveries(t *testing.T) {

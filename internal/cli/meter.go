@@ -58,7 +58,7 @@ func (a *app) finish(m *meter, progress operations.Progress, summary string, err
 		return cmp.Or(err, printJSON(a.stdout, progress))
 	}
 	if progress.Skipped > 0 {
-		summary += fmt.Sprintf("; %d skipped because they were gone, already replayed or filtered out", progress.Skipped)
+		summary += fmt.Sprintf("; %d skipped because they were gone, already replayed or filtered out, or their endpoint is removed or has no room", progress.Skipped)
 	}
 	if err == nil || progress.Done > 0 {
 		fmt.Fprintln(a.stdout, summary)

@@ -19,7 +19,8 @@ type Progress struct {
 	// Done counts the letters purged, or the deliveries that the owner has stored
 	// and will attempt. Those survive a crash, and die again if they fail.
 	Done int `json:"done"`
-	// Skipped counts what was gone, taken already or refused by the filter when its turn came.
+	// Skipped counts what was gone, taken already or refused by the filter when its turn
+	// came, and what is for a customer's endpoint that is removed or has no room.
 	Skipped int `json:"skipped"`
 	// Waiting says why nothing moves at present.
 	Waiting string `json:"waiting,omitempty"`

@@ -79,7 +79,7 @@ func (s *Status) noteConcerns(counters *Counters, evictedAt, now time.Time) {
 	check(ConcernRejected, !own && s.RejectedEndpoints > 0, "rejected endpoints: %d, such as %s; the log says why, and so does: dispatcher endpoint list %s TENANT",
 		s.RejectedEndpoints, s.rejectedEndpoint, s.ID)
 	check(ConcernStorage, s.StorageError != "", "storage fails: %s", s.StorageError)
-	check(ConcernOverflowFull, !own && s.OverflowFull, "a customer's overflow queue is full, so its events become dead letters; raise storage.overflow_bytes, or see: dispatcher dead list %s", s.ID)
+	check(ConcernOverflowFull, !own && s.OverflowFull, "customers have filled the overflow queues, so events become dead letters; raise storage.overflow_bytes, or see: dispatcher dead list %s", s.ID)
 	check(ConcernOverflowFull, own && s.OverflowFull, "its overflow queue is full, so events may be dropped; raise storage.overflow_bytes, or run: dispatcher hook skip %s", s.ID)
 	check(ConcernOldEvents, !held && s.OldestAgeSecs > waitingTooLong.Seconds(), "its oldest event has waited for over 5 minutes")
 	check(ConcernDropped, now.Sub(counters.LastDropAt) < RecentLoss, "it dropped events in the last hour, and %d in all", s.DroppedEvents)

@@ -55,7 +55,7 @@ func (s *Store) deadSubject(id string) string { return s.namespace.Subject("dead
 // letterSubject gives each customer a subject, which is the unit of eviction.
 func (s *Store) letterSubject(letter *DeadLetter) string {
 	if destination := letter.Key.Destination; destination != "" {
-		return s.deadSubject(letter.Webhook) + "." + customerToken(destination)
+		return s.deadSubject(letter.Webhook) + "." + CustomerToken(destination)
 	}
 	return s.deadSubject(letter.Webhook)
 }

@@ -55,9 +55,9 @@ func shardLines(lines []byte) iter.Seq2[string, []byte] {
 	}
 }
 
-// customerToken stands for a destination's tenant in the subject of a dead letter,
+// CustomerToken stands for a destination's tenant in the subject of a dead letter,
 // or else for the destination, which is then a callback's origin.
-func customerToken(destination string) string {
+func CustomerToken(destination string) string {
 	if tenant, _, ok := kvconfig.ParseDestination(destination); ok {
 		return Token(tenant)
 	}

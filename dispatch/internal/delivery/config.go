@@ -109,13 +109,13 @@ func (c *Config) destinations(view event.View, names []string) ([]string, error)
 	return c.router.Route(view, names)
 }
 
-// erasedSince reports whether a destination's tenant was erased after a time in Unix nanoseconds.
-func (c *Config) erasedSince(name string, published int64) bool {
+// reaches reports whether a destination exists, and is of the same tenant as at a time in Unix nanoseconds.
+func (c *Config) reaches(name string, published int64) bool {
 	if c.router == nil {
-		return false
+		return true
 	}
 	to := c.router.Target(name)
-	return to != nil && to.Erased.After(time.Unix(0, published))
+	return to != nil && !to.Erased.After(time.Unix(0, published))
 }
 
 func rateOf(limit *kvconfig.RateLimit) destination.Rate {

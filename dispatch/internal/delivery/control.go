@@ -55,6 +55,8 @@ func (c *Controller) Configure(webhook kvconfig.Webhook, state *records.State, n
 	c.connect(config)
 	if config.many {
 		c.Node.RequestSlots.Grow(c.Node.Settings.MaxCustomerDeliveries)
+	} else {
+		c.slots.SlowShare(false)
 	}
 	c.Budget.Batched = config.Batch != nil
 	c.ages.skip, c.ages.maxAge = state.Skip, config.MaxAge()

@@ -155,9 +155,9 @@ func (l *Loop) placesFor(t *target, now time.Time) int {
 	}
 }
 
-// crowded reports whether a failing or slow customer must leave the webhook's quotas to the others.
+// crowded reports whether a stalled customer must leave the webhook's quotas to the others.
 func (l *Loop) crowded(t *target, now time.Time) bool {
-	return l.config.many && l.Budget.Tight() && (!t.Health().FailingSince.IsZero() || t.Lagging(now))
+	return l.config.many && l.Budget.Tight() && t.stalled(now)
 }
 
 // pageSize is the most deliveries in a page of the overflow queue, which become pending together.
@@ -190,7 +190,7 @@ func (l *Loop) updateRescue() {
 
 func (l *Loop) overflowFull(t *target) bool {
 	if t.queue == nil {
-		return !l.Node.Overflow.Allows(0, 0)
+		return !l.Node.Overflow.Allows(0, 0, 0)
 	}
 	return !t.queue.hasRoom(0) || t.queue.unread.Failing()
 }
@@ -314,7 +314,7 @@ func (l *Loop) start(t *target, d *delivery, view event.View, now time.Time) {
 func (l *Loop) send(now time.Time) (wake time.Time) {
 	maxSlow := math.MaxInt
 	if l.config.many {
-		maxSlow = max(1, l.Node.RequestSlots.Size()/2)
+		maxSlow = l.slots.SlowShare(l.targets.HasSlowRequests())
 	}
 	for l.Sends() && !l.awaitsRedeliveries() && !l.Report.Attempts.Full() {
 		next, at := l.targets.Next(maxSlow, now)

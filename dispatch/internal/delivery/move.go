@@ -50,7 +50,9 @@ func tryOverflow(l *Loop, t *target, d *delivery, view event.View, now time.Time
 // letter, since waiting would hold up the others. A single destination stops pulling instead.
 func enter(q *queue, lane *overflow.Lane, d *delivery, view event.View, now time.Time) {
 	if l := q.loop; l.config.many && !q.hasRoom(d.Size) {
-		l.queues.lastFull = now
+		if stored, unstored := q.customerBytes(); stored+unstored < l.Node.Overflow.Limit()/2 {
+			l.queues.lastFull = now
+		}
 		l.add(q.target, d)
 		l.pending.load(d, view, now)
 		deadLetter(l, d, records.OverflowFull)

@@ -17,11 +17,11 @@ type pending struct {
 	budget *share.Budget
 	// byHash has a list for each hashOf, which is mostly one event's deliveries. With the
 	// whole ID as the key, hashing and comparing it would be a twentieth of a batched delivery.
-	byHash           map[uint64]*delivery
-	count            int
-	loaded           []*delivery // those whose event is in memory
-	refused, replays int         // how many of all are such
-	spares           spares[delivery]
+	byHash  map[uint64]*delivery
+	count   int
+	loaded  []*delivery // those whose event is in memory
+	refused int         // how many of all are such
+	spares  spares[delivery]
 }
 
 func hashOf(id destination.ID) uint64 { return 31*id.Sequence + uint64(id.Published+id.Replay) }
@@ -68,7 +68,7 @@ func (p *pending) add(d *delivery) {
 	d.count, d.bytes = p.budget.Pending.Reserve(1), p.budget.Storage.Reserve(records.WaitingBytes(d.Size))
 	d.target.pending++
 	if d.IsReplay() {
-		p.replays++
+		d.target.replays++
 	}
 }
 
@@ -82,7 +82,7 @@ func (p *pending) remove(d *delivery) {
 	d.bytes.Release()
 	d.target.pending--
 	if d.IsReplay() {
-		p.replays--
+		d.target.replays--
 	}
 }
 

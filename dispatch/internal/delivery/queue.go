@@ -18,6 +18,7 @@ import (
 type queue struct {
 	loop            *Loop
 	target          *target
+	customer        string // the tenant, or else the destination
 	unread, retries *overflow.Lane
 	shedding        int // deliveries that have left for the retry lane, and are still pending
 	order           order
@@ -27,14 +28,15 @@ type queue struct {
 func queueOf(l *Loop, t *target) *queue {
 	if t.queue == nil {
 		if l.queues.pages == nil {
-			l.queues.pages = l.Node.Store.NewPageWriter(l.ID)
+			l.queues.pages, l.queues.byCustomer = l.Node.Store.NewPageWriter(l.ID), map[string][]*queue{}
 		}
-		q := &queue{loop: l, target: t}
+		q := &queue{loop: l, target: t, customer: records.CustomerToken(t.name)}
 		q.order.queue = q
 		parts := &overflow.Parts{Node: l.Node, Tasks: l.Tasks, Report: l.Report, Memory: &l.Budget.Memory, Pages: l.queues.pages, Changed: q.touch}
 		q.unread = overflow.NewLane(parts, records.LaneID{Webhook: l.ID, Destination: t.name, Lane: records.UnreadLane})
 		q.retries = overflow.NewLane(parts, records.LaneID{Webhook: l.ID, Destination: t.name, Lane: records.RetryLane})
-		t.queue, l.queues.all[q], l.queues.used = q, struct{}{}, true
+		t.queue = q
+		l.queues.add(q)
 		q.touch()
 	}
 	return t.queue
@@ -47,14 +49,26 @@ func (q *queue) len() int { return q.unread.Len() + q.retries.Len() }
 
 func (q *queue) lanes() [2]*overflow.Lane { return [2]*overflow.Lane{q.retries, q.unread} }
 
-// hasRoom reports whether the store lets the queue grow.
+// hasRoom reports whether the store lets the queue grow. Stalled customers leave
+// its last eighth to the destinations that deliver, and to the operator's webhooks.
 func (q *queue) hasRoom(size int) bool {
-	held, more := int64(0), records.WaitingBytes(size)
-	for _, lane := range q.lanes() {
-		stored, unstored := lane.Bytes()
-		held, more = held+stored, more+unstored
+	store, reserved := &q.loop.Node.Overflow, int64(0)
+	if q.loop.config.many && q.target.stalled(time.Now()) {
+		reserved = store.Limit() / 8
 	}
-	return q.loop.Node.Overflow.Allows(held, more)
+	stored, unstored := q.customerBytes()
+	return store.Allows(stored, unstored+records.WaitingBytes(size), reserved)
+}
+
+// customerBytes sums up the queues of all of a tenant's endpoints, which have one share of the store.
+func (q *queue) customerBytes() (stored, unstored int64) {
+	for _, sibling := range q.loop.queues.byCustomer[q.customer] {
+		for _, lane := range sibling.lanes() {
+			written, coming := lane.Bytes()
+			stored, unstored = stored+written, unstored+coming
+		}
+	}
+	return stored, unstored
 }
 
 // adopt takes on a lane that another owner stored.
@@ -155,7 +169,11 @@ func (q *queue) feed(lane *overflow.Lane, now time.Time) bool {
 		entry := &entries[i]
 		view, err := event.ReadStored(entry.Event)
 		if err != nil || l.ages.pastRetention(entry.Began(), now) {
-			l.Report.Dropped(1)
+			if err == nil && l.config.many {
+				l.Report.DroppedForCustomer()
+			} else {
+				l.Report.Dropped(1)
+			}
 			page.Release()
 			continue
 		}

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jethook/jethook/internal/records"
@@ -12,11 +13,26 @@ import (
 type queues struct {
 	all map[*queue]struct{}
 	due map[*queue]struct{} // those that may have something to do
-	// lastFull is when a customer's queue last had no room for an event.
+	// byCustomer groups them. Like pages, it is nil until the first queue.
+	byCustomer map[string][]*queue
+	// lastFull is when the store was last too full for a customer who had not filled it alone.
 	lastFull time.Time
 
 	pages *records.PageWriter // nil until the first queue
 	used  bool                // there has been a queue since the last cleanup
+}
+
+func (qs *queues) add(q *queue) {
+	qs.all[q], qs.used = struct{}{}, true
+	qs.byCustomer[q.customer] = append(qs.byCustomer[q.customer], q)
+}
+
+func (qs *queues) remove(q *queue) {
+	delete(qs.all, q)
+	qs.byCustomer[q.customer] = slices.DeleteFunc(qs.byCustomer[q.customer], func(other *queue) bool { return other == q })
+	if len(qs.byCustomer[q.customer]) == 0 {
+		delete(qs.byCustomer, q.customer)
+	}
 }
 
 // tick has every queue stepped, and cleans up after the last.
@@ -47,7 +63,7 @@ func (qs *queues) step(now time.Time) (wake time.Time) {
 			delete(qs.due, q)
 		}
 		if q.unread.Unused() && q.retries.Unused() && q.shedding == 0 && !q.order.restoring {
-			delete(qs.all, q)
+			qs.remove(q)
 			q.target.queue = nil
 			q.loop.targets.release(q.target, now)
 		}

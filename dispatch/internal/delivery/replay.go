@@ -27,25 +27,42 @@ func Replay(l *Loop, offer control.Replay, respond func(control.Reply)) {
 	if len(sequences) == 0 {
 		sequences = offer.Events
 	}
-	places := max(1, l.limit/2)
-	if !l.config.many || l.Budget.Tight() { // one customer's replays must not keep out another's
-		places -= l.pending.replays
-	}
-	room := min(len(sequences), l.room(time.Now())-l.Consumer.Buffered(), places, max(1, int(storage/event.MaxSize)))
+	now := time.Now()
+	places, crowded := replayPlaces(l, now)
+	room := min(len(sequences), l.room(now)-l.Consumer.Buffered(), places, max(1, int(storage/event.MaxSize)))
 	if room <= 0 || storage <= 0 || l.incoming > 0 || !l.config.canAdmit() {
 		respond(control.Reply{})
 		return
 	}
-	batch := &replayBatch{offer: offer, outcomes: make([]error, room), left: room, respond: respond}
+	batch := &replayBatch{offer: offer, crowded: crowded, outcomes: make([]error, room), left: room, respond: respond}
 	l.incoming += room
 	for i, sequence := range sequences[:room] {
 		l.Tasks.Write(&replay{loop: l, config: l.config, batch: batch, index: i, sequence: sequence, repeated: slices.Contains(sequences[:i], sequence)})
 	}
 }
 
+// replayPlaces is how many more replays may be pending, and the destinations that
+// get none. One customer's replays must not keep out another's, so they count only
+// when room is short, and then only those that will soon finish.
+func replayPlaces(l *Loop, now time.Time) (places int, crowded map[string]bool) {
+	places, crowded = max(1, l.limit/2), map[string]bool{}
+	if l.config.many && !l.Budget.Tight() {
+		return places, crowded
+	}
+	for name, t := range l.targets.all {
+		if t.pending > 0 && l.crowded(t, now) {
+			crowded[name] = true
+		} else {
+			places -= t.replays
+		}
+	}
+	return places, crowded
+}
+
 // A replayBatch is the part of one offer that was taken.
 type replayBatch struct {
 	offer    control.Replay
+	crowded  map[string]bool
 	outcomes []error
 	left     int
 	respond  func(control.Reply)
@@ -131,6 +148,7 @@ func (r *replay) takeEvent(ctx context.Context) error {
 }
 
 // store sends a letter to its own destination, and anything else where it would go now.
+// A letter that cannot go stays as it is.
 func (r *replay) store(ctx context.Context, key records.Key, view event.View, trace bus.Trace) error {
 	names := []string{key.Destination}
 	if key.Destination == "" || !r.config.many {
@@ -139,7 +157,7 @@ func (r *replay) store(ctx context.Context, key records.Key, view event.View, tr
 			return errSkipped
 		}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return r.config.erasedSince(name, key.Published) }) {
+	if slices.ContainsFunc(names, func(name string) bool { return r.batch.crowded[name] || !r.config.reaches(name, key.Published) }) {
 		return errSkipped
 	}
 	for _, key.Destination = range names {

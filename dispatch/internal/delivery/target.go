@@ -18,6 +18,7 @@ type target struct {
 	destination.Destination
 	name    string
 	pending int
+	replays int    // of those
 	queue   *queue // nil while its overflow queue is not in use
 
 	// route is nil for the webhook's own URL.
@@ -93,6 +94,11 @@ func (t *target) follow(config *Config, now time.Time) {
 }
 
 func (t *target) paused() bool { return t.route != nil && t.route.Paused }
+
+// stalled reports whether the target is paused, failing or slow, and so frees its room late.
+func (t *target) stalled(now time.Time) bool {
+	return t.paused() || !t.Health().FailingSince.IsZero() || t.Lagging(now)
+}
 
 // suspended reports whether the loop keeps the target from sending.
 func (t *target) suspended() bool { return t.paused() || t.queue != nil && t.queue.order.restoring }

@@ -90,6 +90,9 @@ func (g *Group) Next(maxSlow int, now time.Time) (d *Delivery, wake time.Time) {
 	return d, wake
 }
 
+// HasSlowRequests reports whether a slow destination has a request in flight.
+func (g *Group) HasSlowRequests() bool { return g.slowInFlight > 0 }
+
 func (g *Group) nextOf(q *queue[Destination], now time.Time) (*Delivery, time.Time) {
 	for t := q.first(); t != nil; t = q.first() {
 		if due := epoch.Add(t.position.due); due.After(now) {

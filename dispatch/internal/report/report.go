@@ -133,6 +133,12 @@ func (r *Reporter) Dropped(count uint64) {
 	}
 }
 
+// DroppedForCustomer counts an event that waited too long for one customer, which needs no attention.
+func (r *Reporter) DroppedForCustomer() {
+	r.Counters.DroppedEvents++
+	r.changed = true
+}
+
 // Skipped counts a delivery that an operator discarded.
 func (r *Reporter) Skipped() {
 	r.Counters.SkippedEvents++

@@ -69,3 +69,15 @@ func TestTenantsWithTheSameHashStayApart(t *testing.T) {
 		t.Errorf("other got %s", e.name)
 	}
 }
+
+func TestAFullIndexRefusesOnlyNewEndpoints(t *testing.T) {
+	x := newIndex()
+	x.add(endpoint{webhook: "h", name: "acme.main"})
+	x.size = kvconfig.MaxEndpoints
+	if err := x.put(endpoint{webhook: "h", name: "beta.main"}); !errors.Is(err, kvconfig.ErrTooManyEndpoints) {
+		t.Errorf("one more: %v", err)
+	}
+	if err := x.put(endpoint{webhook: "h", name: "acme.main"}); err != nil {
+		t.Errorf("a change: %v", err)
+	}
+}

@@ -2,6 +2,7 @@ package share
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -36,6 +37,17 @@ func TestAFreedSlotGoesToWhoeverHoldsFewest(t *testing.T) {
 	greedy.Give()
 	if !woken || greedy.Take() || !late.Take() {
 		t.Error("the freed slot did not go to the holder of none")
+	}
+}
+
+func TestSlowWorkSharesHalfOfTheSlots(t *testing.T) {
+	slots := NewSlots(50)
+	slots.Grow(100)
+	first, second := slots.Join(func() {}), slots.Join(func() {})
+	got := []int{first.SlowShare(true), second.SlowShare(true), first.SlowShare(true)}
+	second.Leave()
+	if got = append(got, first.SlowShare(true)); !slices.Equal(got, []int{50, 25, 25, 50}) {
+		t.Errorf("alone, each beside the other, and alone again: %v", got)
 	}
 }
 

@@ -16,18 +16,12 @@ type Slots struct {
 	size    int
 	free    int
 	idle    int       // holders with no slot
+	slow    int       // holders with slow work
 	waiting []*Holder // in order of arrival, which breaks ties
 }
 
 // NewSlots returns size free slots.
 func NewSlots(size int) *Slots { return &Slots{size: size, free: size} }
-
-// Size is the number of slots.
-func (s *Slots) Size() int {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.size
-}
 
 // Grow adds slots, if there are fewer than size.
 func (s *Slots) Grow(size int) {
@@ -52,6 +46,7 @@ type Holder struct {
 	wake    func()
 	held    int  // a granted slot included
 	waits   bool // is in slots.waiting
+	slow    bool // is counted in slots.slow
 	granted bool // has a slot that it has not collected with Take
 }
 
@@ -62,6 +57,22 @@ func (s *Slots) Join(wake func()) *Holder {
 	defer s.mutex.Unlock()
 	s.idle++
 	return &Holder{slots: s, wake: wake}
+}
+
+// SlowShare is how many slots the holder's slow work may have: an even part of half of
+// all, among the holders that have some. hasSlow says whether this one has at present.
+func (h *Holder) SlowShare(hasSlow bool) int {
+	s := h.slots
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if h.slow {
+		s.slow--
+	}
+	share := max(1, s.size/2/(s.slow+1))
+	if h.slow = hasSlow; hasSlow {
+		s.slow++
+	}
+	return share
 }
 
 // Take takes a slot if it may. If not, the holder is queued until it is
@@ -113,6 +124,7 @@ func (h *Holder) Withdraw() {
 // Leave removes a holder that has given back all that it took.
 func (h *Holder) Leave() {
 	h.Withdraw()
+	h.SlowShare(false)
 	s := h.slots
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -74,6 +74,7 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 	reads(t, "../v1-added/waiting", Waiting{Key: Key{Sequence: 7, Published: someKey.Published, Destination: "acme.main"}, First: noon}, "")
 	reads(t, "../v1-added/state", State{Seen: 5, SeenAt: noon, Revision: 4, Mark: Mark{9, someKey.Published}, RolledBack: noon, Skip: Skip{noon, 8}}, "")
 	reads(t, "../v1-added/stats", Stats{
+		Outage:            &Outage{DeliveredBefore: 3},
 		RejectedEndpoints: 2, RejectedEndpoint: "h.acme.main",
 		Counters: Counters{LastDropAt: noon, SkippedEvents: 1, LastFilterErrorAt: noon}, FailingSince: noon, LastError: "HTTP 500", Recent: Recent{{1804161630, 2, 3}},
 		BlockedBy: ByStorage, SkipBefore: noon, Skipping: true, Overflow: 4, OverflowFull: true,

@@ -3,10 +3,12 @@ package operations_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jethook/jethook/internal/operations"
 	"github.com/jethook/jethook/internal/records"
+	"github.com/jethook/jethook/kvconfig"
 )
 
 func TestAuditPagesMergeTheLogAndTheBucketWithoutGaps(t *testing.T) {
@@ -56,5 +58,26 @@ func TestAnAuditPageReadsOnlyTheEndOfTheLog(t *testing.T) {
 	page := must(s.Audit(s.ctx, operations.AuditQuery{}, operations.Paging{Limit: 10}))
 	if read := s.js.Conn().Stats().InMsgs - before; len(page.Items) != 10 || read > stored/4 {
 		t.Errorf("a page of %d entries took %d messages", len(page.Items), read)
+	}
+}
+
+func TestCustomersCannotPushTheOperatorsEntriesOut(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.put("mine", "")
+	// The stream's limits at a hundredth of their size.
+	config := must(s.js.Stream(s.ctx, "JETHOOK_AUDIT")).CachedInfo().Config
+	config.MaxBytes, config.MaxMsgsPerSubject = config.MaxBytes/100, config.MaxMsgsPerSubject/100
+	must(s.js.UpdateStream(s.ctx, config))
+	entry := records.AuditEntry{Via: records.ViaPortal, Action: "secret_rotated", Detail: "tenant " + strings.Repeat("t", kvconfig.MaxTenantSize)}
+	for i := range 1000 {
+		entry.Webhook = fmt.Sprint("customers-", i%10)
+		s.check(s.store.AppendAudit(s.ctx, entry))
+	}
+	if mine := must(s.NewestAuditEntries(s.ctx, operations.AuditQuery{Webhook: "mine"}, 10)); len(mine) != 1 || mine[0].Action != operations.Created {
+		t.Errorf("the operator's entries: %+v", mine)
+	}
+	if theirs := must(s.NewestAuditEntries(s.ctx, operations.AuditQuery{Webhook: "customers-3"}, 5)); len(theirs) != 5 || theirs[4].Webhook != "customers-3" {
+		t.Errorf("one webhook's customers' entries: %+v", theirs)
 	}
 }

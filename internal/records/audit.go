@@ -31,10 +31,28 @@ func (e AuditEntry) Size() int { return len(e.Webhook) + len(e.Author) + len(e.D
 
 func (AuditEntry) formatVersion() int { return 1 }
 
+// ViaPortal marks the entries of customers.
+const ViaPortal = "portal"
+
+// portalSubject holds all customers' entries, so that the stream's limit for a
+// subject keeps them from pushing out the operators'. No Token is like its last.
+func (s *Store) portalSubject() string { return s.namespace.Subject("audit", "=portal") }
+
+func (s *Store) auditSubjects(search Search) []string {
+	if search.Webhook == "" {
+		return []string{s.searchSubject("audit", search)}
+	}
+	return []string{s.searchSubject("audit", search), s.portalSubject()}
+}
+
 // AppendAudit stores an entry. When the log is full, the oldest are discarded.
 func (s *Store) AppendAudit(ctx context.Context, entry AuditEntry) error {
+	subject := s.namespace.Subject("audit", Token(entry.Webhook))
+	if entry.Via == ViaPortal {
+		subject = s.portalSubject()
+	}
 	entry.Author, entry.Detail = Clip(entry.Author, 256), Clip(entry.Detail, 1024)
-	if _, err := s.publish(ctx, s.namespace.Subject("audit", Token(entry.Webhook)), encode(entry, nil)); err != nil {
+	if _, err := s.publish(ctx, subject, encode(entry, nil)); err != nil {
 		return fmt.Errorf("stream %s: %w", s.namespace.AuditStream(), err)
 	}
 	return nil
@@ -42,16 +60,23 @@ func (s *Store) AppendAudit(ctx context.Context, entry AuditEntry) error {
 
 // AuditEntries reads the entries that a search selects, oldest first.
 func (s *Store) AuditEntries(ctx context.Context, search Search) iter.Seq2[AuditEntry, error] {
-	return find(ctx, jsapi.Open(s.js, s.namespace.AuditStream()), []string{s.searchSubject("audit", search)}, search, func(message jsapi.Message) (AuditEntry, error) {
+	entries := find(ctx, jsapi.Open(s.js, s.namespace.AuditStream()), s.auditSubjects(search), search, func(message jsapi.Message) (AuditEntry, error) {
 		entry, _, err := decode[AuditEntry](message)
 		entry.Sequence, entry.Time = message.Sequence, message.Stored
 		return entry, err
 	})
+	return func(yield func(AuditEntry, error) bool) {
+		for entry, err := range entries {
+			if (err != nil || search.Webhook == "" || entry.Webhook == search.Webhook) && !yield(entry, err) {
+				return
+			}
+		}
+	}
 }
 
 // AuditBounds returns the sequences between which a search can find entries.
 func (s *Store) AuditBounds(ctx context.Context, search Search) (Bounds, error) {
-	return bounds(ctx, jsapi.Open(s.js, s.namespace.AuditStream()), []string{s.searchSubject("audit", search)}, search)
+	return bounds(ctx, jsapi.Open(s.js, s.namespace.AuditStream()), s.auditSubjects(search), search)
 }
 
 // RevisionBounds returns the revisions between which a search can find webhooks' documents.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jethook/jethook/internal/operations"
+	"github.com/jethook/jethook/internal/records"
 	"github.com/jethook/jethook/internal/web/access"
 	"github.com/jethook/jethook/kvconfig"
 )
@@ -122,7 +123,7 @@ func (p *portal) authorize(r *http.Request, isShared bool) (operations.Actor, er
 	if grant.Epoch < since.UnixMicro() {
 		return operations.Actor{}, errPortalToken
 	}
-	return operations.Actor{Name: "a customer, let in by " + issuer.Name, Via: "portal", ByID: true, IsCustomer: true, Since: since, SeesEndpointSecrets: true}, nil
+	return operations.Actor{Name: "a customer, let in by " + issuer.Name, Via: records.ViaPortal, ByID: true, IsCustomer: true, Since: since, SeesEndpointSecrets: true}, nil
 }
 
 // problemForCustomer keeps only the errors that are about the customer's own

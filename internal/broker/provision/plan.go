@@ -151,7 +151,7 @@ func plan(ns bus.Namespace, stated Limits) []store {
 		{
 			StreamConfig: jetstream.StreamConfig{
 				Name: ns.AuditStream(), Description: "the audit log", Subjects: []string{ns.Subject("audit", "*")},
-				MaxBytes: 16 * mebibyte,
+				MaxBytes: 16 * mebibyte, MaxMsgsPerSubject: 20_000,
 			},
 		},
 		{

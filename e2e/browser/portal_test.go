@@ -131,6 +131,31 @@ func TestACustomerOnAPhone(t *testing.T) {
 	}
 }
 
+func TestThePortalKeepsAnothersEditAndSaysWhatWasNotSent(t *testing.T) {
+	d, first, second := deployCustomers(t), rig.NewReceiver(t), rig.NewReceiver(t)
+	d.putEndpoint("acme", first.URL)
+	b := openTab(t)
+	b.do(chromedp.Navigate(d.portalLink("acme")))
+	b.press("button", "Edit")
+	b.see("dialog", "Description")
+	d.callAPI(http.MethodPut, tenantPath("acme")+"/endpoints/main", fmt.Sprintf(`{"document":{"url":%q,"event_types":["completed","failed"],"paused":true}}`, second.URL))
+	b.fill("description", "Production\r")
+	b.see(".endpoint h2", "Production")
+	b.see(".facts", second.URL)
+	b.see(".notice", "These events are never sent: failed.")
+
+	d.publishOrder("acme", "completed", "held")
+	b.see(".facts", "1 event")
+	b.press("button", "Delete")
+	b.press("dialog button", "Delete")
+	b.see("nav .badge", "1")
+	b.press("nav a", "Failed")
+	b.see("tbody tr", "The endpoint was deleted")
+	b.see("tbody .badge", "not sent")
+	b.press("td button", "Replay")
+	b.see(".toasts", "Queued 0 of 1 event")
+}
+
 func TestPortalLinksThatDoNotWork(t *testing.T) {
 	d := deployCustomers(t)
 	d.putEndpoint("acme", rig.NewReceiver(t).URL)

@@ -30,6 +30,8 @@ type Endpoint struct {
 	Revision    uint64    `json:"revision"`
 	Updated     time.Time `json:"updated"`
 	ConfigError string    `json:"config_error"`
+	// UnsentTypes are the document's event types that the webhook never sends.
+	UnsentTypes []event.Type `json:"unsent_event_types,omitempty"`
 	DestinationHealth
 }
 
@@ -115,6 +117,11 @@ func (s *Service) describeEndpoint(webhook kvconfig.Webhook, stored kvconfig.Sto
 	}
 	if endpoint.Origin, endpoint.Document = document.Origin(), document.Redacted(); s.config.Actor.SeesEndpointSecrets {
 		endpoint.Document = document.Document()
+	}
+	for _, chosen := range document.EventTypes {
+		if sharedType(webhook.Effective().Filter.EventTypes, []event.Type{chosen}) == "" {
+			endpoint.UnsentTypes = append(endpoint.UnsentTypes, chosen)
+		}
 	}
 	switch unusable := document.Validate(webhook); {
 	case !document.IsEnabled() || !webhook.IsEnabled():
@@ -252,7 +259,9 @@ func (s *Service) TestEndpoint(ctx context.Context, ref kvconfig.EndpointKey, bo
 	if stored.InForce == nil {
 		return Test{}, stored.Rejection
 	}
-	webhook.Filter.EventTypes = narrowTypes(webhook.Effective().Filter.EventTypes, stored.InForce.EventTypes)
+	if kind := sharedType(webhook.Effective().Filter.EventTypes, stored.InForce.EventTypes); kind != "" {
+		webhook.Filter.EventTypes = []event.Type{kind}
+	}
 	if selector, err := webhook.Selector(); err == nil {
 		if key, found := selector.MetadataKey(); found {
 			webhook.Filter.MetadataFilters = map[string]string{key: ref.Tenant}

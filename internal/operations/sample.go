@@ -52,16 +52,15 @@ func sample(filter event.Filter) event.Event {
 	return made
 }
 
-// narrowTypes returns one type whose sample both lists take, or else sent.
-func narrowTypes(sent, chosen []event.Type) []event.Type {
+// sharedType returns a type or family of either list whose events both take, or "".
+func sharedType(sent, chosen []event.Type) event.Type {
 	webhook, endpoint := event.Filter{EventTypes: sent}, event.Filter{EventTypes: chosen}
 	for _, kind := range slices.Concat(chosen, sent) {
-		one := []event.Type{kind}
-		if view, err := sample(event.Filter{EventTypes: one}).View(); err == nil && webhook.Match(view) && endpoint.Match(view) {
-			return one
+		if view, err := sample(event.Filter{EventTypes: []event.Type{kind}}).View(); err == nil && webhook.Match(view) && endpoint.Match(view) {
+			return kind
 		}
 	}
-	return sent
+	return ""
 }
 
 func firstOr[Item any](items []Item, fallback Item) Item {

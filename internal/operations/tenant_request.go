@@ -3,6 +3,7 @@ package operations
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/jethook/jethook/event"
@@ -43,9 +44,23 @@ func (s *Service) RenderForTenant(ctx context.Context, ref, tenant, eventID stri
 		return RenderedRequest{}, refuse(ErrNoEndpoint, "no request can be made of this event")
 	}
 	return RenderedRequest{
-		EventID: view.ID(), EventType: view.Type(), Method: previewer.webhook.Method, ContentType: previewer.webhook.ContentType(),
+		EventID: view.ID(), EventType: view.Type(), Method: previewer.webhook.Method, ContentType: s.contentType(previewer.webhook),
 		Body: cut(string(body), maxPreviewBody), Truncated: len(body) > maxPreviewBody,
 	}, nil
+}
+
+// contentType shows a stated header only if it is plain text, and to those who may see what the endpoint gets.
+func (s *Service) contentType(webhook kvconfig.Webhook) string {
+	for name, value := range webhook.Headers {
+		switch {
+		case !strings.EqualFold(name, "Content-Type"):
+		case s.config.Actor.SeesEndpointSecrets && !strings.Contains(value.Reveal(), "{"):
+			return value.Reveal()
+		default:
+			return kvconfig.HiddenMark
+		}
+	}
+	return webhook.ContentType()
 }
 
 func (s *Service) eventOfTenant(ctx context.Context, webhook kvconfig.Webhook, tenant, eventID string) (event.View, error) {

@@ -1159,6 +1159,7 @@ components:
         revision: {type: integer}
         updated: {type: string, format: date-time}
         config_error: {type: string, description: "Why the newest revision is not in force, or the endpoint cannot be used."}
+        unsent_event_types: {type: array, items: {type: string}, description: "Those of its `event_types` that the webhook never sends, if any."}
         state: {enum: [active, paused, disabled, down, gone, invalid, unknown], description: "`unknown` when no node answered."}
         failing_since: {type: [string, "null"], format: date-time}
         last_error: {type: string}
@@ -1179,6 +1180,7 @@ components:
         revision: {type: integer}
         updated: {type: string, format: date-time}
         config_error: {type: string, description: "Why the newest revision is not in force, or the endpoint cannot be used."}
+        unsent_event_types: {type: array, items: {type: string}, description: "Those of its `event_types` that the webhook never sends, if any."}
         state: {enum: [active, paused, disabled, down, gone, invalid, unknown], description: "`unknown` when no node answered."}
         failing_since: {type: [string, "null"], format: date-time}
         last_error: {type: string}

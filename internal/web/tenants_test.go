@@ -310,3 +310,11 @@ func TestATestHasATypeThatTheWebhookSends(t *testing.T) {
 		r.expect("POST "+main+"/test", "", http.StatusOK, `\"event_type\":\"`+want)
 	}
 }
+
+func TestARenderedRequestHasTheStatedContentType(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).withNode()
+	r.expect("PUT "+customers, `{"document":{"tenant":"{{event.metadata.customer}}","headers":{"content-type":"application/xml"},"body_format":"text","payload_template":"<done/>"}}`, http.StatusOK)
+	eventID := r.addTenant("acme", newEndpoint(t, http.StatusOK))
+	r.expect("GET "+tenantURL("acme")+"/events/"+eventID+"/request", "", http.StatusOK, `"content_type":"application/xml"`)
+}

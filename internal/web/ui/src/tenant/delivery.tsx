@@ -8,7 +8,7 @@ import { Loaded } from "../kit/loading";
 import { closeDialogs, openDialog, toast } from "../kit/overlays";
 import { refreshAll, useResource } from "../kit/resource";
 import { moment } from "../kit/time";
-import { Code, Facts, Section } from "../kit/widgets";
+import { Badge, Code, Facts, Section } from "../kit/widgets";
 import { type Schema, type Scope, type Tenant, type TenantProps, documentOf, titleOf } from "./scope";
 
 export type Delivery = Schema["Attempt"] | Schema["DeadLetter"];
@@ -20,6 +20,9 @@ export function endpointTitle(tenant: Tenant, delivery: Delivery) {
   return endpoint ? titleOf(endpoint) : `${delivery.endpoint} (deleted)`;
 }
 
+export const responseOf = (delivery: Delivery) =>
+  "attempts" in delivery && delivery.attempts === 0 ? <Badge tone="quiet">not sent</Badge> : <ResponseBadge of={delivery} />;
+
 export async function replay({ client, path }: Scope, query: Query) {
   const { total, done, skipped } = await client.send<Schema["Progress"]>("POST", `${path}/dead/replay`, { query });
   await refreshAll();
@@ -29,7 +32,7 @@ export async function replay({ client, path }: Scope, query: Query) {
   else
     toast(
       "warn",
-      `Queued ${count(done)} of ${plural(total, "event")}. ${left ? "Replay again for the rest." : "The rest could not be replayed."}`,
+      `Queued ${count(done)} of ${plural(total, "event")}. ${left ? "Replay again for the rest." : "The rest stay here, such as those of an endpoint that is deleted."}`,
     );
 }
 
@@ -74,7 +77,7 @@ export function showDelivery({ scope, tenant }: TenantProps, delivery: Delivery,
           Endpoint: endpointTitle(tenant, delivery),
           Time: moment(delivery.time),
           ...facts,
-          Response: <ResponseBadge of={delivery} />,
+          Response: responseOf(delivery),
           Error: delivery.error,
         }}
       />

@@ -6,7 +6,7 @@ import { CheckField, CheckListField, FieldGroup, FormContext, FormDocument, Text
 import { closeDialogs, openDialog, toast } from "../kit/overlays";
 import { refreshAll } from "../kit/resource";
 import { Notice } from "../kit/widgets";
-import { type Endpoint, type TenantProps, endpointPath, updateEndpoint } from "./scope";
+import { type Endpoint, type TenantProps, documentOf, endpointPath, updateEndpoint } from "./scope";
 
 const rate = "rate_limit.per_second";
 const plainKeys = ["url", "description", "event_types", "headers", "enabled"];
@@ -51,6 +51,12 @@ const Fields = ({ eventTypes }: { eventTypes: string[] }) => (
 
 const randomName = () => `ep_${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
 
+/** Saving only these keeps what someone else has changed since the form was opened. */
+function changedKeys(edited: Record<string, unknown>, opened: object | null | undefined) {
+  const before = new Map(Object.entries(opened ?? {}));
+  return Object.fromEntries(Object.entries(edited).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(before.get(key))));
+}
+
 function Editor({ scope, tenant, endpoint }: TenantProps & { endpoint?: Endpoint }) {
   // The name is chosen once, so that saving again after a lost response adds no second endpoint.
   const [name] = useState(() => endpoint?.endpoint ?? randomName());
@@ -70,7 +76,7 @@ function Editor({ scope, tenant, endpoint }: TenantProps & { endpoint?: Endpoint
     const document = Object.fromEntries(plainKeys.map((key) => [key, form.value(key)]));
     document.rate_limit = form.source(rate) && form.value("rate_limit"); // a burst cannot stay without a rate
     try {
-      if (endpoint) await updateEndpoint(scope, name, document);
+      if (endpoint) await updateEndpoint(scope, name, changedKeys(document, documentOf(endpoint)));
       else await scope.client.send("PUT", endpointPath(scope, name), { body: { document } });
       await refreshAll();
       closeDialogs();

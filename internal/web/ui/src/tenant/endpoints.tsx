@@ -37,8 +37,13 @@ function stateOf(endpoint: Endpoint) {
 
 function Trouble({ endpoint }: { endpoint: Endpoint }) {
   const { tone, meaning } = stateOf(endpoint);
-  const { failing_since, last_error, config_error } = endpoint;
-  const lines = [failing_since && `Failing since ${stamp(failing_since)}: ${last_error}`, config_error, meaning].filter(Boolean);
+  const { failing_since, last_error, config_error, unsent_event_types: unsent } = endpoint;
+  const lines = [
+    failing_since && `Failing since ${stamp(failing_since)}: ${last_error}`,
+    config_error,
+    unsent && `These events are never sent: ${unsent.join(", ")}. Check their names.`,
+    meaning,
+  ].filter(Boolean);
   return lines.length ? <Notice tone={meaning ? tone : "warn"}>{lines.join("\n")}</Notice> : null;
 }
 

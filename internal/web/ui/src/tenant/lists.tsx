@@ -2,14 +2,13 @@
 import type { ComponentChildren } from "preact";
 import { Action } from "../kit/action";
 import { useQuery } from "../kit/address";
-import { ResponseBadge } from "../kit/exchange";
 import { count, milliseconds } from "../kit/format";
 import { confirm } from "../kit/overlays";
 import { Pager, setFilter } from "../kit/pager";
 import { type Column, Table } from "../kit/table";
 import { When } from "../kit/time";
 import { Badge, Card, Choices, Clipped, Empty, SearchBox } from "../kit/widgets";
-import { type Delivery, endpointTitle, replay, showDelivery } from "./delivery";
+import { type Delivery, endpointTitle, replay, responseOf, showDelivery } from "./delivery";
 import { type Schema, type TenantProps, titleOf } from "./scope";
 
 type Attempt = Schema["Attempt"];
@@ -27,7 +26,7 @@ const commonColumns = <Row extends Delivery>(props: TenantProps, facts: (row: Ro
   },
   { title: "Endpoint", cell: (row) => <Clipped look="endpoint-title" text={endpointTitle(props.tenant, row)} /> },
   { title: "Event id", look: "optional", cell: (row) => <Clipped look="mono muted" text={row.event_id} /> },
-  { title: "Response", cell: (row) => <ResponseBadge of={row} /> },
+  { title: "Response", cell: responseOf },
 ];
 
 function EndpointFilter({ tenant }: TenantProps) {
@@ -100,11 +99,23 @@ export function AttemptsTab(props: TenantProps) {
   );
 }
 
+const reasons: Record<Letter["reason"], string> = {
+  attempts_exhausted: "Every attempt failed",
+  status_not_retried: "This response is not retried",
+  expired: "It waited too long",
+  overflow_full: "Too many events were waiting",
+  endpoint_removed: "The endpoint was deleted",
+  invalid_url: "The URL cannot be used",
+  render_failed: "The sender could not make the request",
+  webhook_removed: "The sender removed these webhooks",
+};
+
 export function DeadLettersTab(props: TenantProps) {
   const { scope, tenant } = props;
   const { endpoint } = useQuery();
   const columns: Column<Letter>[] = [
-    ...commonColumns<Letter>(props, (row) => ({ Attempts: count(row.attempts) })),
+    ...commonColumns<Letter>(props, (row) => ({ Reason: reasons[row.reason], Attempts: count(row.attempts) })),
+    { title: "Reason", look: "secondary", cell: (row) => reasons[row.reason] },
     { title: "Attempts", look: "number secondary", cell: (row) => count(row.attempts) },
   ];
   if (scope.canOperate)

@@ -71,8 +71,8 @@ func payloadLimit(configured int) int { return max(0, cmp.Or(configured, Default
 // malformed, since the payload cannot be told from the rest. The flaw may be in
 // its subject, so an encrypted queue's name anywhere in it counts.
 func (r *Reader) Encrypted(m Message) bool {
-	origin, _ := r.Namespace.parseEventSubject(m.Subject)
 	return readHeaders(m.Header).encrypted || slices.ContainsFunc(r.EncryptedQueues, func(queue string) bool {
+		origin, _ := r.Namespace.parseEventSubject(m.Subject)
 		return queue == origin.Queue || origin.Queue == "" && strings.Contains(m.Subject, queue) || bytes.Contains(m.Data, []byte(strconv.Quote(queue)))
 	})
 }

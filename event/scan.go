@@ -28,10 +28,6 @@ const failed = -1
 
 var tooDeep = "nested deeper than the limit of " + strconv.Itoa(MaxDepth)
 
-// A visitor gets the members of an object, or with a nil key the elements of
-// an array, and the position after each. Returning false ends the scan.
-type visitor func(key, value token, end int) bool
-
 // err describes the error by key and position. It never quotes a value, which
 // may be part of a payload that no one is meant to see.
 func (s *scanner) err() error {
@@ -49,9 +45,9 @@ func (s *scanner) fail(at int, cause string) int {
 }
 
 // peek returns 0, which JSON allows nowhere, outside the data.
-func (s *scanner) peek(at int) byte {
-	if uint(at) < uint(len(s.data)) {
-		return s.data[at]
+func peek(data []byte, at int) byte {
+	if uint(at) < uint(len(data)) {
+		return data[at]
 	}
 	return 0
 }
@@ -76,11 +72,11 @@ func (s *scanner) finish(at int) error {
 
 // value scans any value that depth objects and arrays enclose.
 func (s *scanner) value(at, depth int) int {
-	switch s.peek(at) {
+	switch peek(s.data, at) {
 	case '"':
 		return s.quoted(at)
 	case '{', '[':
-		return s.container(at, depth, nil)
+		return s.container(at, depth)
 	case 'n':
 		return s.word(at, "null")
 	case 't':
@@ -91,43 +87,48 @@ func (s *scanner) value(at, depth int) int {
 	return s.number(at)
 }
 
-// container scans an object or an array. visit may be nil.
-func (s *scanner) container(at, depth int, visit visitor) int {
+// container scans an object or an array. A large event's time goes into this
+// loop, so it has shortcuts for short ASCII strings and for a bare comma.
+func (s *scanner) container(at, depth int) int {
 	if depth++; depth > MaxDepth {
 		return s.fail(at, tooDeep)
 	}
-	closer := byte(']')
-	if s.data[at] == '{' {
+	data, closer := s.data, byte(']')
+	if data[at] == '{' {
 		closer = '}'
 	}
-	if at = s.space(at + 1); s.peek(at) == closer {
+	if at = s.space(at + 1); peek(data, at) == closer {
 		return at + 1
 	}
 	for {
-		var key token
 		if closer == '}' {
-			if key, at = s.key(at); at == failed {
+			if end := skipASCII(data, at+1); peek(data, end+1) == ':' && data[end] == '"' && data[at] == '"' {
+				at = s.space(end + len(`":`))
+			} else if _, at = s.key(at); at == failed {
 				return failed
 			}
 		}
-		start, redundant := at, s.redundant
-		if at = s.value(at, depth); at == failed {
-			return failed
+		if peek(data, at) != '"' {
+			at = s.value(at, depth)
+		} else if end := skipASCII(data, at+1); peek(data, end) == '"' {
+			at = end + 1
+		} else {
+			at = s.quoted(at)
 		}
-		if visit != nil && !visit(key, token{Value: s.data[start:at], needsCompacting: s.redundant != redundant}, at) {
-			return failed
-		}
-		if at = s.space(at); s.peek(at) != ',' {
+		if peek(data, at) == ',' && peek(data, at+1) > ' ' {
+			at++
+		} else if at = s.space(at); peek(data, at) == ',' {
+			at = s.space(at + 1)
+		} else {
 			return s.closing(at, closer)
 		}
-		at = s.space(at + 1)
 	}
 }
 
 // record scans an object, and puts the value of keys[i] in values[i]. Keys
 // usually come in that order, so it looks for the next before it reads one.
 func (s *scanner) record(at int, keys []string, values []token) int {
-	if at = s.space(at + 1); s.peek(at) == '}' {
+	if at = s.space(at + 1); peek(s.data, at) == '}' {
 		return at + 1
 	}
 	for index := 0; ; index++ {
@@ -152,7 +153,7 @@ func (s *scanner) record(at int, keys []string, values []token) int {
 		if index >= 0 {
 			values[index] = token{s.data[start:at], s.redundant != redundant, s.repairs}
 		}
-		if at = s.space(at); s.peek(at) != ',' {
+		if at = s.space(at); peek(s.data, at) != ',' {
 			return s.closing(at, '}')
 		}
 		at = s.space(at + 1)
@@ -161,12 +162,12 @@ func (s *scanner) record(at int, keys []string, values []token) int {
 
 func (s *scanner) hasKey(at int, key string) bool {
 	end := at + 1 + len(key)
-	return s.peek(end+1) == ':' && s.data[end] == '"' && s.data[at] == '"' && string(s.data[at+1:end]) == key
+	return peek(s.data, end+1) == ':' && s.data[end] == '"' && s.data[at] == '"' && string(s.data[at+1:end]) == key
 }
 
 // key scans a key and its colon, up to the value.
 func (s *scanner) key(start int) (key token, at int) {
-	if s.peek(start) != '"' {
+	if peek(s.data, start) != '"' {
 		return token{}, s.fail(start, "expected a key in double quotes")
 	}
 	redundant := s.redundant
@@ -174,14 +175,14 @@ func (s *scanner) key(start int) (key token, at int) {
 		return token{}, failed
 	}
 	key = token{Value: s.data[start:at], needsCompacting: s.redundant != redundant}
-	if at = s.space(at); s.peek(at) != ':' {
+	if at = s.space(at); peek(s.data, at) != ':' {
 		return token{}, s.fail(at, "expected :")
 	}
 	return key, s.space(at + 1)
 }
 
 func (s *scanner) closing(at int, closer byte) int {
-	if s.peek(at) != closer {
+	if peek(s.data, at) != closer {
 		return s.fail(at, "expected , or "+string(rune(closer)))
 	}
 	return at + 1

@@ -42,7 +42,7 @@ func (s *scanner) quoted(start int) int {
 				at, seen = at+length, seen|more
 			}
 		}
-		switch c := s.peek(at); {
+		switch c := peek(data, at); {
 		case c == '"':
 			if seen&highBits != 0 && !utf8.Valid(data[start:at]) {
 				s.redundant++
@@ -59,6 +59,18 @@ func (s *scanner) quoted(start int) int {
 		}
 	}
 	return failed
+}
+
+// skipASCII returns the position of the first byte that is a stop or is not ASCII. It
+// gives up, at an earlier position, in a long string and near the end of the data.
+func skipASCII(data []byte, at int) int {
+	for last := min(len(data)-8, at+8*longString); at <= last; at += 8 {
+		word := binary.LittleEndian.Uint64(data[at : at+8 : at+8])
+		if found := (stops(word) | word) & highBits; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	return at
 }
 
 // longString is the number of plain words after which more are likely enough
@@ -80,14 +92,14 @@ func plainBlocks(text []byte) (length int, seen uint64) {
 }
 
 func (s *scanner) escape(at int) int {
-	switch s.peek(at + 1) {
+	switch peek(s.data, at + 1) {
 	case '"', '\\', 'b', 'f', 'n', 'r', 't':
 		return at + 2
 	case '/':
 		s.redundant++
 		return at + 2
 	case 'u':
-		if isHex[s.peek(at+2)] && isHex[s.peek(at+3)] && isHex[s.peek(at+4)] && isHex[s.peek(at+5)] {
+		if isHex[peek(s.data, at+2)] && isHex[peek(s.data, at+3)] && isHex[peek(s.data, at+4)] && isHex[peek(s.data, at+5)] {
 			// A control character needs its escape, but is too rare to be
 			// worth telling apart: compacting leaves it as it is.
 			s.redundant++
@@ -103,7 +115,7 @@ func (s *scanner) escape(at int) int {
 // surrogate scans the two escapes of a surrogate pair. Half a pair is what is
 // left when JavaScript cuts a string inside an emoji.
 func (s *scanner) surrogate(at int) int {
-	if s.peek(at+6) == '\\' && s.peek(at+7) == 'u' && at+12 <= len(s.data) &&
+	if peek(s.data, at+6) == '\\' && peek(s.data, at+7) == 'u' && at+12 <= len(s.data) &&
 		utf16.DecodeRune(codeUnit(s.data[at:]), codeUnit(s.data[at+6:])) != unicode.ReplacementChar {
 		return at + 12
 	}
@@ -133,10 +145,10 @@ func (s *scanner) word(at int, word string) int {
 
 func (s *scanner) number(start int) int {
 	at := start
-	if s.peek(at) == '-' {
+	if peek(s.data, at) == '-' {
 		at++
 	}
-	switch c := s.peek(at); {
+	switch c := peek(s.data, at); {
 	case c == '0':
 		at++
 	case isDigit(c):
@@ -147,11 +159,11 @@ func (s *scanner) number(start int) int {
 	default:
 		return s.fail(at, "expected a value")
 	}
-	if s.peek(at) == '.' {
+	if peek(s.data, at) == '.' {
 		at = s.digits(at + 1)
 	}
-	if c := s.peek(at); c == 'e' || c == 'E' {
-		if at++; s.peek(at) == '+' || s.peek(at) == '-' {
+	if c := peek(s.data, at); c == 'e' || c == 'E' {
+		if at++; peek(s.data, at) == '+' || peek(s.data, at) == '-' {
 			at++
 		}
 		at = s.digits(at)
@@ -161,7 +173,7 @@ func (s *scanner) number(start int) int {
 
 func (s *scanner) digits(start int) int {
 	at := start
-	for isDigit(s.peek(at)) {
+	for data := s.data; uint(at) < uint(len(data)) && isDigit(data[at]); {
 		at++
 	}
 	if at == start {

@@ -89,10 +89,20 @@ func (v Value) Children(yield func(name string, child Value) bool) {
 	}
 }
 
-// each visits what an object or an array holds.
-func (v Value) each(visit visitor) {
+// each visits the members of an object, or with a nil key the elements of an array,
+// with the position after each. Returning false ends the scan.
+func (v Value) each(visit func(key, value token, end int) bool) {
 	s := scanner{data: v}
-	s.container(0, 0, visit)
+	for at := s.space(1); at != failed && at < len(v)-1; at = s.space(s.space(at) + 1) {
+		var key token
+		if v.isObject() {
+			key, at = s.key(at)
+		}
+		start, redundant := at, s.redundant
+		if at = s.value(at, 1); at == failed || !visit(key, token{Value: v[start:at], needsCompacting: s.redundant != redundant}, at) {
+			return
+		}
+	}
 }
 
 // kind names the value's JSON type, for errors that must not quote it.

@@ -92,7 +92,7 @@ func plainBlocks(text []byte) (length int, seen uint64) {
 }
 
 func (s *scanner) escape(at int) int {
-	switch peek(s.data, at + 1) {
+	switch peek(s.data, at+1) {
 	case '"', '\\', 'b', 'f', 'n', 'r', 't':
 		return at + 2
 	case '/':

@@ -188,7 +188,7 @@ func (c *Customers) secretsOf(e *Endpoint) secrets {
 	}
 	add(kvconfig.URLSecrets(e.receiver.url)...)
 	add(e.route.secrets()...)
-	if e.hook.Auth != nil {
+	if e.hook.Auth != nil || len(e.hook.Headers) > 0 {
 		all = append(all, spell(e.credentials()...)...)
 	}
 	return all

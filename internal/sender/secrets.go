@@ -63,6 +63,12 @@ func withoutScheme(authorization string) string {
 	return authorization[strings.IndexByte(authorization, ' ')+1:]
 }
 
+// By default, .NET and Gson escape punctuation that other JSON encoders leave alone.
+var (
+	dotNetJSON = strings.NewReplacer(`\`, `\\`, `"`, `\u0022`, "&", `\u0026`, "'", `\u0027`, "+", `\u002B`, "<", `\u003C`, ">", `\u003E`, "`", `\u0060`)
+	gsonJSON   = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", `\u0026`, "'", `\u0027`, "<", `\u003c`, "=", `\u003d`, ">", `\u003e`)
+)
+
 // spell returns each value as it is, decoded as a server decodes a URL, encoded, and
 // escaped as servers write text into URLs, JSON and HTML. A form may hold JSON, and so both.
 func spell(values ...string) secrets {
@@ -75,7 +81,8 @@ func spell(values ...string) secrets {
 			goJSON, _ := json.Marshal(text) // a string always encodes
 			plainJSON, asciiJSON := unquote(strconv.Quote(text)), unquote(strconv.QuoteToASCII(text))
 			spellings = append(spellings, text, url.QueryEscape(text), url.PathEscape(text), html.EscapeString(text),
-				unquote(string(goJSON)), plainJSON, url.QueryEscape(plainJSON), asciiJSON, strings.ReplaceAll(asciiJSON, "/", `\/`))
+				unquote(string(goJSON)), plainJSON, url.QueryEscape(plainJSON), asciiJSON, strings.ReplaceAll(asciiJSON, "/", `\/`),
+				dotNetJSON.Replace(text), gsonJSON.Replace(text))
 		}
 	}
 	slices.Sort(spellings)
@@ -99,7 +106,7 @@ func encodings(value string) (all []string) {
 		for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 			encoded := alphabet.EncodeToString(append(make([]byte, offset), value...))
 			own := encoded[(4*offset+2)/3 : 4*(offset+len(value))/3]
-			all = append(all, own, url.QueryEscape(own), strings.ReplaceAll(own, "/", `\/`))
+			all = append(all, own, url.QueryEscape(own), strings.ReplaceAll(own, "/", `\/`), dotNetJSON.Replace(own))
 		}
 	}
 	return append(all, fmt.Sprintf("%x", value), fmt.Sprintf("%X", value))

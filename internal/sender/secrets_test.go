@@ -64,18 +64,29 @@ func TestSecretsEchoedInBase64OrHexadecimalAreHidden(t *testing.T) {
 	}
 }
 
-func TestACustomersHeaderIsHiddenWhenItIsEchoedEncoded(t *testing.T) {
+func TestSecretsEchoedByDotNetOrGsonAreHidden(t *testing.T) {
+	hook := to(startPeer(t, always(reply(401, `k3\u002BZp/9w== k3+Zp/9w\u003d\u003d`))).url)
+	hook.Headers = secretMap{"X-Key": "k3+Zp/9w=="}
+	if body := string(sendOnce(t, hook).Body); body != "[hidden] [hidden]" {
+		t.Errorf("recorded %s", body)
+	}
+}
+
+func TestACustomersOrTheOperatorsHeaderIsHiddenWhenItIsEchoedEncoded(t *testing.T) {
 	const token = "marker/token+1"
 	echo := fmt.Sprintf("%s %x %s", url.QueryEscape(token), token, strings.ReplaceAll(token, "/", `\/`))
 	client := NewClient(Config{Egress: Egress{CustomerAllow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}})
-	customers, err := client.Customers(t.Context(), resolve(t, kvconfig.Webhook{ID: "h", Tenant: "{{event.metadata.customer}}"}))
-	must(t, err)
-	t.Cleanup(customers.Close)
-	address := kvconfig.Secret(startPeer(t, always(reply(400, echo))).url)
-	endpoint, err := customers.Tenant(&kvconfig.Endpoint{URL: address, Headers: secretMap{"Authorization": "Bearer " + token}})
-	must(t, err)
-	if body := string(endpoint.Send(sample(t, 0)).Body); body != "[hidden] [hidden] [hidden]" {
-		t.Errorf("recorded %s", body)
+	address, bearer := kvconfig.Secret(startPeer(t, always(reply(400, echo))).url), secretMap{"Authorization": "Bearer " + token}
+	for whose, headers := range map[string]struct{ webhook, endpoint secretMap }{"customer": {endpoint: bearer}, "operator": {webhook: bearer}} {
+		hook := kvconfig.Webhook{ID: "h", Tenant: "{{event.metadata.customer}}", AllowedHosts: []string{"127.0.0.1"}, Headers: headers.webhook}
+		customers, err := client.Customers(t.Context(), resolve(t, hook))
+		must(t, err)
+		t.Cleanup(customers.Close)
+		endpoint, err := customers.Tenant(&kvconfig.Endpoint{URL: address, Headers: headers.endpoint})
+		must(t, err)
+		if body := string(endpoint.Send(sample(t, 0)).Body); body != "[hidden] [hidden] [hidden]" {
+			t.Errorf("the %s's: recorded %s", whose, body)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/jethook/jethook/template"
@@ -74,9 +75,9 @@ func redactText(text string, keep *regexp.Regexp) string {
 // Credentials do not follow an edit to another host. Otherwise anyone who may
 // edit a webhook could read them, by pointing it at a server of their own, and
 // a typing slip would hand them to a stranger. When the scheme, host or port of
-// url, auth.token_url or proxy changes, each hidden value that a request
-// carries is a fault until it is typed again. Signing secrets and TLS keys are
-// never sent, and are kept.
+// url, auth.token_url or proxy changes, or allowed_hosts gains one, each hidden
+// value that a request carries is a fault until it is typed again. Signing
+// secrets and TLS keys are never sent, and are kept.
 func ParseEdited(id string, document []byte, current *Webhook) (Webhook, error) {
 	edited, faults := decodeDocument(id, document)
 	if current != nil {
@@ -99,9 +100,13 @@ type restorer struct {
 
 func newRestorer(current, edited Webhook) *restorer {
 	r := &restorer{current: make(map[[2]string]field)}
-	// With one of them taken out, nothing tells which of these marks is which.
-	if len(edited.PreviousSecrets) < len(current.PreviousSecrets) {
+	// With one of them taken out or replaced, nothing tells which of these marks is which.
+	shown := current.rewrite(redact).PreviousSecrets
+	if !slices.Equal(shown, edited.PreviousSecrets[:min(len(shown), len(edited.PreviousSecrets))]) {
 		current.PreviousSecrets = nil
+	}
+	if slices.ContainsFunc(edited.AllowedHosts, func(host string) bool { return !slices.Contains(current.AllowedHosts, host) }) {
+		r.moved = "allowed_hosts"
 	}
 	for _, f := range current.fields() {
 		r.current[[2]string{f.key, f.name}] = f

@@ -68,6 +68,8 @@ func TestParseEdited(t *testing.T) {
 	const full = `{"id":"hook","name":"old","url":"https://u:S3CR3T@old/S3CR3T","headers":{"A":"S3CR3T ${secret:T}"},"secret":"S3CR3T","previous_secrets":["a","b"]}`
 	const signed = `{"id":"hook","url":"https://old/","secret":"S3CR3T"}`
 	const oauth = `{"id":"hook","url":"https://h/","auth":{"type":"OAuth2","token_url":"https://old/","client_id":"${secret:I}","client_secret":"S3CR3T"}}`
+	const bearer = `{"id":"hook","url":"https://partner/","auth":{"type":"Bearer","token":"S3CR3T"}}`
+	const tenants = `{"id":"hook","tenant":"{{event.metadata.c}}","allowed_hosts":["partner"],"auth":{"type":"Bearer","token":"S3CR3T"}}`
 	edit := func(document, from, to string) (kvconfig.Webhook, error) {
 		current := parse(t, document)
 		return kvconfig.ParseEdited("hook", []byte(strings.Replace(string(current.Redacted()), from, to, 1)), &current)
@@ -77,6 +79,8 @@ func TestParseEdited(t *testing.T) {
 	wantText(t, must(edit(full, "old", "new")).Document(), strings.Replace(full, "old", "new", 1))
 	wantText(t, must(edit(full, "old/[hidden]", "old/new")).Document(), strings.Replace(full, "/S3CR3T", "/new", 1))
 	wantText(t, must(edit(signed, "old", "new")).Document(), strings.Replace(signed, "old", "new", 1))
+	wantText(t, must(edit(full, `"[hidden]"]`, `"[hidden]","c"]`)).Document(), strings.Replace(full, `"b"]`, `"b","c"]`, 1))
+	wantText(t, must(edit(tenants, "", "")).Document(), string(parse(t, tenants).Document()))
 
 	for _, c := range []struct {
 		document, from, to string
@@ -90,6 +94,9 @@ func TestParseEdited(t *testing.T) {
 		{full, "old/[hidden]", "old/[hidden]/more", []string{"url: it is not clear"}},
 		{full, `"A"`, `"B"`, []string{"headers.B: it is not clear"}},
 		{full, `["[hidden]",`, `[`, []string{"previous_secrets[0]: it is not clear"}},
+		{full, `["[hidden]","[hidden]"]`, `["[hidden]","c"]`, []string{"previous_secrets[0]: it is not clear"}},
+		{bearer, `"url":"https://partner/"`, `"tenant":"{{event.metadata.c}}","allowed_hosts":["new"]`, []string{"auth.token: is not sent to the new host of allowed_hosts"}},
+		{tenants, `"partner"`, `"partner","new"`, []string{"auth.token: is not sent to the new host of allowed_hosts"}},
 	} {
 		_, err := edit(c.document, c.from, c.to)
 		wantFaults(t, err, c.want...)

@@ -61,6 +61,8 @@ func editWarnings(before *kvconfig.Webhook, after kvconfig.Webhook, text []byte)
 	var stated struct{ Secret *string }
 	if json.Unmarshal(text, &stated) == nil && stated.Secret != nil && *stated.Secret == "" {
 		warnings = append(warnings, "secret: is empty, so requests are not signed")
+	} else if before != nil && before.Secret != "" && after.Secret == "" && !after.HasTenants() {
+		warnings = append(warnings, "secret: is removed, so requests are no longer signed")
 	}
 	return append(warnings, after.Warnings()...)
 }

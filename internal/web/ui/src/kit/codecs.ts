@@ -31,6 +31,7 @@ function list(joiner: string, separator: string | RegExp, encode: (item: string)
 
 export const lines = list("\n", "\n", JSON.stringify);
 export const wordList = list(" ", /\s/, JSON.stringify);
+export const commaList = list(", ", /[\s,]/, JSON.stringify);
 export const numberList = list(", ", /[\s,]/, numeric);
 
 /** An object, as one name and value on each line. */

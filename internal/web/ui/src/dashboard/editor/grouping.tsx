@@ -26,7 +26,7 @@ function DigestFields() {
       <TextField
         name="digest.group_by"
         label="Group by"
-        codec={codecs.wordList}
+        codec={codecs.commaList}
         placeholder="event.queue_name, event.event_type, event.priority"
       />
       <div class="pair">

@@ -96,7 +96,7 @@ async function actOnAll(kind: keyof typeof bulk, webhook: string, filter: Query,
     </>
   );
   if (await confirm({ title: `${verb} ${plural(tally.total, "dead letter")}?`, content, verb, look })) {
-    await startTask(webhook, `/dead/${kind}`, { ...filter, through: tally.through, all: true });
+    await startTask(webhook, `/dead/${kind}`, { ...filter, through: tally.through, until: tally.until, all: true });
   }
 }
 

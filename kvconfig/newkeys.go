@@ -49,11 +49,8 @@ func (w Webhook) NewKeys() (keys []string) {
 		add("url", "a placeholder")
 	}
 	for _, f := range w.fields() {
-		if f.parse != nil && hasPlaceholder(f.value) {
-			add(f.key, "a placeholder")
-		}
-		if f.role == private && strings.HasPrefix(f.value.Reveal(), hmac.PrivateKeyPrefix) {
-			add(f.key, "an Ed25519 key")
+		if meaning := f.newMeaning(); meaning != "" {
+			add(f.key, meaning)
 		}
 		checkNames(f.key, f.value.Reveal())
 	}
@@ -67,4 +64,29 @@ func (w Webhook) NewKeys() (keys []string) {
 		checkNames("payload_template", w.templateSource())
 	}
 	return keys
+}
+
+// MisreadKeys lists those of [Webhook.NewKeys] that version 0.1.0 would not reject,
+// but send as text or use as an HMAC secret.
+func (w Webhook) MisreadKeys() (keys []string) {
+	if w.HasManyDestinations() {
+		return nil
+	}
+	for _, f := range w.fields() {
+		if f.newMeaning() != "" {
+			keys = append(keys, f.key)
+		}
+	}
+	return keys
+}
+
+func (f field) newMeaning() string {
+	switch {
+	case f.parse != nil && hasPlaceholder(f.value):
+		return "a placeholder"
+	case f.role == private && strings.HasPrefix(f.value.Reveal(), hmac.PrivateKeyPrefix):
+		return "an Ed25519 key"
+	default:
+		return ""
+	}
 }

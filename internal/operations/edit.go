@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jethook/jethook/internal/records"
 	"github.com/jethook/jethook/kvconfig"
 )
 
@@ -65,6 +68,9 @@ func (s *Service) writeAs(ctx context.Context, id string, describe func(before *
 			edited.webhook = new(*before.webhook) // edit may change it
 		}
 		after, err := edit(edited)
+		if err == nil {
+			err = s.refuseMisread(ctx, before.webhook, after)
+		}
 		action, detail = describe(before.webhook, after)
 		mayNotRun = after.UsesSecrets() && after.IsEnabled() || len(after.NewKeys()) > 0
 		return after, err
@@ -88,6 +94,20 @@ func (s *Service) writeAs(ctx context.Context, id string, describe func(before *
 		s.audit(ctx, action, id, change.Revision, detail)
 	}
 	return result, err
+}
+
+// refuseMisread keeps an edit from an owner of version 0.1.0 that would run it wrongly,
+// where other new keys only wait. before may be nil.
+func (s *Service) refuseMisread(ctx context.Context, before *kvconfig.Webhook, after kvconfig.Webhook) error {
+	keys := after.MisreadKeys()
+	if len(keys) == 0 || before != nil && slices.Equal(keys, before.MisreadKeys()) {
+		return nil
+	}
+	err := s.store.RefuseOutdated(ctx)
+	if errors.Is(err, records.ErrOutdated) {
+		return refuse(ErrConflict, "%v, and would misread %s; upgrade every node first", err, strings.Join(keys, ", "))
+	}
+	return err
 }
 
 // await returns once edits are in force, or at once when no node runs. A

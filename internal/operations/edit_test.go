@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jethook/jethook/internal/operations"
+	"github.com/jethook/jethook/internal/records"
 	"github.com/jethook/jethook/kvconfig"
 )
 
@@ -53,6 +54,25 @@ func TestAPlanSeesAKeyThatOnlyTurnsAFeatureOn(t *testing.T) {
 			t.Errorf("%s: %+v", key, step)
 		}
 	}
+}
+
+func TestAReviewWarnsOfARemovedSecret(t *testing.T) {
+	s := newStage(t)
+	s.put("h", `,"secret":"s3"`)
+	review := must(s.Review(s.ctx, operations.Draft{ID: "h", Document: []byte(`{"url":"` + s.url + `"}`)}, operations.EventSource{}))
+	if len(review.Warnings) != 1 || !strings.Contains(review.Warnings[0], "no longer signed") {
+		t.Errorf("warnings: %q", review.Warnings)
+	}
+}
+
+func TestADocumentThatAnOldNodeWouldMisreadIsRefusedBesideOne(t *testing.T) {
+	s := newStage(t)
+	const placeholder = `,"headers":{"X-Job":"{{event.job_id}}"}`
+	revision := must(s.store.Heartbeat(s.ctx, records.Node{ID: "old"}, 0)) // with no protocol, as 0.1.0 writes it
+	_, err := s.Put(s.ctx, []kvconfig.Webhook{s.webhook("h", placeholder)}, nil)
+	wantRefusal(t, err, operations.ErrConflict, "would misread headers.X-Job")
+	s.check(s.store.EraseNode(s.ctx, "old", revision))
+	s.put("h", placeholder)
 }
 
 func TestConcurrentEditsNeverOverwriteEachOther(t *testing.T) {

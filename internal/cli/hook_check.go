@@ -141,6 +141,8 @@ func showPreview(preview operations.Preview) string {
 	switch {
 	case !preview.Matches && preview.Error != "":
 		return line + "refused by filter.when, which failed: " + preview.Error
+	case preview.RefusedBy == "tenant", preview.RefusedBy == "url":
+		return line + "filtered out, since it has no value for the webhook's " + preview.RefusedBy
 	case !preview.Matches:
 		return line + "refused by filter." + preview.RefusedBy
 	case preview.Counted:

@@ -58,7 +58,7 @@ func (q *explainQuery) answerByRule(t *eventRecords, hook *webhookView, rule *ru
 	if hook.Webhook != nil && hook.Webhook.Excludes(t.view) {
 		return Answer{Verdict: Filtered, RefusedBy: "event_types", Revision: rule.revision, Detail: "a notice never goes to a customer, or to the webhook that it is about"}
 	}
-	answer, nowhere := q.withoutDestination(t, hook)
+	answer, nowhere := q.withoutDestination(t, hook, rule)
 	if !nowhere {
 		answer = q.answerForMatch(t, hook, rule)
 	}

@@ -59,6 +59,14 @@ func (q *explainQuery) readTallies(ctx context.Context, search records.Search) e
 }
 
 func (q *explainQuery) readStoredSummaries(ctx context.Context, search records.Search) error {
+	for entry, err := range q.store.Queued(ctx, search) {
+		if err != nil {
+			return err
+		}
+		if summary := q.summaries[entry.EventID]; summary != nil {
+			summary.queued = new(entry.Waiting)
+		}
+	}
 	for record, err := range q.store.WaitingDeliveries(ctx, search) {
 		if err != nil {
 			return err
@@ -100,7 +108,7 @@ func (q *explainQuery) answerForCounted(counted *records.Attempt, id string) Ans
 	var answer Answer
 	switch summary := q.summaries[counted.Summary]; {
 	case summary != nil && summary.hasAttemptOrRecord():
-		if answer = summary.answer(id, &eventRecords{eventID: counted.Summary}, q.hooks[id]); answer.Verdict == Delivered {
+		if answer = summary.answer(id, &eventRecords{eventID: counted.Summary, firstSeen: counted.Started()}, q.hooks[id]); answer.Verdict == Delivered {
 			answer.Verdict = Summarized
 		}
 	case summary != nil && summary.counting:

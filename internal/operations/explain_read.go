@@ -41,7 +41,7 @@ type explainQuery struct {
 	hooks       map[string]*webhookView    // by webhook id
 	summaries   map[string]*summaryRecords // by event id
 	bucket      jetstream.StreamInfo
-	endpoints   map[kvconfig.EndpointKey][]kvconfig.StoredEndpoint // by webhook and tenant
+	endpoints   map[kvconfig.EndpointKey]tenantRecords // by webhook and tenant
 }
 
 // An eventRecords is what the stores hold of one event.

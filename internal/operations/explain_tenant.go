@@ -4,12 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jethook/jethook/kvconfig"
 )
 
 // A deliveryKey names one of an event's deliveries. destination is empty for a webhook with one URL.
 type deliveryKey struct{ webhook, destination string }
+
+// tenantRecords are what the endpoints' bucket holds of one tenant.
+type tenantRecords struct {
+	endpoints []kvconfig.StoredEndpoint
+	erased    time.Time
+}
 
 // destinationsOf lists, sorted, those of a webhook that have a record of the event.
 func (t *eventRecords) destinationsOf(id string) (destinations []string) {
@@ -40,6 +47,13 @@ func (q *explainQuery) answers(t *eventRecords, id string) (answers []Answer) {
 		answer.Webhook, answer.Tenant = id, tenantOf(q.hooks[id].Webhook, t)
 		answers = append(answers, answer)
 	}
+	for i, answer := range answers {
+		erased := q.endpoints[kvconfig.EndpointKey{Webhook: id, Tenant: answer.Tenant}].erased
+		if (answer.Verdict == Unknown || answer.RefusedBy == "endpoints") && t.published.Before(erased) && q.logCovers(t) {
+			answers[i].Verdict, answers[i].RefusedBy = Discarded, ""
+			answers[i].Detail = "not delivered, and discarded with all that waited when the tenant was erased at " + formatTime(erased)
+		}
+	}
 	return slices.DeleteFunc(answers, func(answer Answer) bool { return !answer.is(q.tenant, "") })
 }
 
@@ -65,24 +79,30 @@ func tenantOf(webhook *kvconfig.Webhook, t *eventRecords) string {
 }
 
 // readEndpoints reads the endpoints of the events' tenants.
-func (q *explainQuery) readEndpoints(ctx context.Context) (err error) {
-	q.endpoints = map[kvconfig.EndpointKey][]kvconfig.StoredEndpoint{}
+func (q *explainQuery) readEndpoints(ctx context.Context) error {
+	q.endpoints = map[kvconfig.EndpointKey]tenantRecords{}
 	for _, t := range q.found {
 		for id, hook := range q.hooks {
 			key := kvconfig.EndpointKey{Webhook: id, Tenant: tenantOf(hook.Webhook, t)}
-			if _, known := q.endpoints[key]; known {
+			if _, known := q.endpoints[key]; known || !kvconfig.ValidTenant(key.Tenant) {
 				continue
 			}
-			if q.endpoints[key], err = q.store.Endpoints().List(ctx, id, key.Tenant); err != nil {
+			endpoints, err := q.store.Endpoints().List(ctx, id, key.Tenant)
+			if err != nil {
 				return err
 			}
+			erased, err := q.store.Endpoints().ErasedAt(ctx, id, key.Tenant)
+			if err != nil {
+				return err
+			}
+			q.endpoints[key] = tenantRecords{endpoints, erased}
 		}
 	}
 	return nil
 }
 
 // withoutDestination explains an event that passed the filter and has nowhere to go.
-func (q *explainQuery) withoutDestination(t *eventRecords, hook *webhookView) (_ Answer, applies bool) {
+func (q *explainQuery) withoutDestination(t *eventRecords, hook *webhookView, rule *rule) (_ Answer, applies bool) {
 	webhook := hook.Webhook
 	if webhook == nil || !webhook.HasManyDestinations() {
 		return Answer{}, false
@@ -97,7 +117,9 @@ func (q *explainQuery) withoutDestination(t *eventRecords, hook *webhookView) (_
 	case webhook.HasTenants():
 		takes := func(e kvconfig.StoredEndpoint) bool { return e.InForce != nil && e.InForce.Wants(t.view) }
 		detail := fmt.Sprintf("no attempt is logged, and tenant %q has no enabled endpoint that takes %s", value, t.view.Type())
-		return Answer{Verdict: Filtered, RefusedBy: "endpoints", Detail: detail}, !slices.ContainsFunc(q.endpoints[kvconfig.EndpointKey{Webhook: webhook.ID, Tenant: value}], takes)
+		// These are today's endpoints. Only the log tells that an earlier one did not get the event.
+		none := !slices.ContainsFunc(q.endpoints[kvconfig.EndpointKey{Webhook: webhook.ID, Tenant: value}].endpoints, takes)
+		return Answer{Verdict: Filtered, RefusedBy: "endpoints", Detail: detail}, none && (q.logCovers(t) || hook.unread(t, rule))
 	}
 	return Answer{}, false
 }

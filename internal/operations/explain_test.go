@@ -6,13 +6,16 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/jethook/jethook/internal/broker/natstest"
 	"github.com/jethook/jethook/internal/operations"
+	"github.com/jethook/jethook/internal/records"
 )
 
 type verdicts map[string]operations.Verdict
@@ -148,6 +151,20 @@ func TestExplainFollowsADeliveryThroughDropDeathAndReplay(t *testing.T) {
 	wantDetail(t, s.awaitVerdicts("j", verdicts{"a": operations.Delivered})["a"], "as a replay")
 	must(s.Remove(s.ctx, "a"))
 	s.awaitVerdicts("j", verdicts{"a": operations.Delivered})
+}
+
+func TestExplainFindsASummaryInTheOverflowQueue(t *testing.T) {
+	s, eventID, summaryID, now := newStage(t), uuid.NewString(), uuid.NewString(), time.Now()
+	s.put("h", `,"digest":true`)
+	s.publish(`{"job_id":"j","event_id":"`+eventID+`"}`, nil)
+	counted := records.Attempt{EventID: eventID, JobID: "j", Outcome: records.Counted, Summary: summaryID, StartedMicros: now.UnixMicro()}
+	s.check(s.store.LogAttempts(s.ctx, "h", "node", counted.AppendLine(nil)))
+	summary := records.Waiting{Key: records.Key{Sequence: 1, Published: now.UnixNano(), Replay: records.SummaryMark}, EventID: summaryID, Since: now, Size: 2}
+	page := records.Page{LaneID: records.LaneID{Webhook: "h", Lane: records.RetryLane}}
+	must(s.store.NewPageWriter("h").Append(s.ctx, page, []records.Entry{{Waiting: summary, Event: []byte("{}")}}, func() bool { return true }))
+	if answer := must(s.Explain(s.ctx, eventID, "", "")).Events[0].Webhooks[0]; answer.Verdict != operations.Waiting || !strings.Contains(answer.Detail, "overflow queue") {
+		t.Errorf("got %+v", answer)
+	}
 }
 
 func TestExplainCountsEveryEventOfALongStreamAndShowsTheNewest(t *testing.T) {

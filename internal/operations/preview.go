@@ -32,7 +32,8 @@ type Preview struct {
 	QueueName string     `json:"queue_name"`
 	// Event is the event as the webhook sees it. Check leaves it out.
 	Event json.RawMessage `json:"event,omitempty"`
-	// Matches says whether the filter takes the event. If not, RefusedBy is its key.
+	// Matches says whether the filter takes the event. If not, RefusedBy is its key,
+	// or in Check also tenant or url, for an event without a value for that.
 	Matches   bool   `json:"matches"`
 	RefusedBy string `json:"refused_by"`
 	// Target and Headers are the URL's path and query, and the headers, that have
@@ -117,7 +118,7 @@ func (s *Service) Check(ctx context.Context, webhook kvconfig.Webhook, last int)
 	if err != nil || end == 0 {
 		return []Preview{}, err
 	}
-	previews := []Preview{}
+	previews, lacksDestination := []Preview{}, withoutDestination(webhook)
 	for message, err := range s.eventStream.Scan(ctx, jsapi.Range{FromSequence: end - min(end, uint64(last)) + 1, ToSequence: end}) {
 		if err != nil {
 			return nil, err
@@ -125,7 +126,9 @@ func (s *Service) Check(ctx context.Context, webhook kvconfig.Webhook, last int)
 		var preview Preview
 		if view, _, err := s.reader.Read(message); err != nil {
 			preview.Error = "malformed: " + err.Error()
-		} else if preview = previewer.filter(view); preview.Matches && previewer.counts(view, message.Stored) {
+		} else if preview = previewer.filter(view); preview.Matches && lacksDestination(view) {
+			preview.Matches, preview.RefusedBy = false, destinationKey(&webhook)
+		} else if preview.Matches && previewer.counts(view, message.Stored) {
 			preview.Counted = true
 		} else if preview.Matches {
 			previewer.render(&preview, view)
@@ -134,6 +137,22 @@ func (s *Service) Check(ctx context.Context, webhook kvconfig.Webhook, last int)
 		previews = append(previews, preview)
 	}
 	return previews, nil
+}
+
+// withoutDestination returns a test for the events that name no tenant or callback URL, where a webhook needs one.
+func withoutDestination(webhook kvconfig.Webhook) func(event.View) bool {
+	selector, err := webhook.Selector()
+	return func(view event.View) bool {
+		return err == nil && webhook.HasManyDestinations() && len(selector.Select(view)) == 0
+	}
+}
+
+// destinationKey is the key that says where the events of a webhook with many destinations go.
+func destinationKey(webhook *kvconfig.Webhook) string {
+	if webhook.HasTenants() {
+		return "tenant"
+	}
+	return "url"
 }
 
 // A previewer runs events through a document without reading its secrets, so that

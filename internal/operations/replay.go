@@ -127,12 +127,13 @@ func (s *Service) matchingEvents(ctx context.Context, webhook kvconfig.Webhook, 
 	if err != nil {
 		return nil, nil, err
 	}
+	lacksDestination := withoutDestination(webhook)
 	span := jsapi.Range{Subjects: s.config.Namespace.FilterSubjects(webhook.Filter.Filter), Since: query.Since, Until: query.Until}
 	for message, err := range s.eventStream.Scan(ctx, span) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if view, _, err := s.reader.Read(message); err == nil && !webhook.Excludes(view) {
+		if view, _, err := s.reader.Read(message); err == nil && !webhook.Excludes(view) && !lacksDestination(view) {
 			if matches, _ := matcher.Match(view); matches {
 				sequences, published = append(sequences, message.Sequence), append(published, message.Stored.UnixNano())
 			}

@@ -29,7 +29,7 @@ type TenantQuery struct {
 	Webhook string
 	// Search is part of a tenant's name, in any letter case.
 	Search string
-	// Failing selects those with a failing endpoint or a dead letter.
+	// Failing selects those with a failing endpoint or a dead letter, and those that may have one.
 	Failing bool
 	// FailingFirst makes Tenants list those before the rest.
 	FailingFirst bool
@@ -89,6 +89,8 @@ type tenantList struct {
 	letters map[string]uint64 // by the tenant's token
 	health  healthReport
 	busy    map[string][]DestinationHealth
+	// doubts counts every tenant as failing, since health may leave out some that are.
+	doubts bool
 }
 
 func (s *Service) listTenants(ctx context.Context, query TenantQuery) (*tenantList, error) {
@@ -104,10 +106,15 @@ func (s *Service) listTenants(ctx context.Context, query TenantQuery) (*tenantLi
 		return nil, err
 	}
 	list.health = s.health(ctx, webhook.ID, "")
+	failing := 0
 	for destination, health := range list.health {
+		if health.isFailing() {
+			failing++
+		}
 		tenant := recipientOf(destination).Tenant
 		list.busy[tenant] = append(list.busy[tenant], health)
 	}
+	list.doubts = query.Failing && (list.health == nil || failing == control.MaxListed)
 	return list, nil
 }
 
@@ -123,7 +130,7 @@ func (l *tenantList) after(name string, failing, healthy bool) iter.Seq[TenantSu
 			if i+1 < len(keys) && keys[i+1].tenant == key.tenant {
 				continue
 			}
-			fails := l.letters[key.token] > 0 || slices.ContainsFunc(l.busy[key.tenant], DestinationHealth.isFailing)
+			fails := l.doubts || l.letters[key.token] > 0 || slices.ContainsFunc(l.busy[key.tenant], DestinationHealth.isFailing)
 			wanted := endpoints > 0 && (fails && failing || !fails && healthy) && strings.Contains(strings.ToLower(key.tenant), l.search)
 			if wanted && !yield(l.summary(key, endpoints)) {
 				return

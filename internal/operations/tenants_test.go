@@ -55,6 +55,61 @@ func TestExplainSaysWhyAnEventHadNoDestination(t *testing.T) {
 	}
 }
 
+func TestExplainDoesNotJudgeEarlierEventsByTodaysEndpoints(t *testing.T) {
+	s := newStage(t)
+	s.startNode()
+	s.putTenantWebhook()
+	verdict := func(job string) operations.Verdict {
+		return must(s.Explain(s.ctx, job, "", "")).Events[0].Webhooks[0].Verdict
+	}
+	main := kvconfig.EndpointKey{Webhook: "h", Tenant: "acme", Name: "main"}
+	must(s.PutEndpoint(s.ctx, main, kvconfig.Endpoint{URL: "http://receiver.invalid/", Paused: new(true)}))
+	s.publish(`{"job_id":"held","metadata":{"customer":"acme"}}`, nil)
+	natstest.Eventually(t, "it is queued", func() bool { return verdict("held") == operations.Waiting })
+	must(s.EraseTenant(s.ctx, "h", "acme"))
+	natstest.Eventually(t, "it is skipped", func() bool { return verdict("held") == operations.Discarded })
+
+	s.check(s.store.LogAttempts(s.ctx, "h", "node", new(records.Attempt{EventID: "other"}).AppendLine(nil)))
+	s.check(s.stream("ATTEMPTS").Purge(s.ctx))
+	if got := verdict("held"); got != operations.Unknown {
+		t.Errorf("once the log has aged out: %s", got)
+	}
+}
+
+func TestACheckAndAReplayLeaveOutEventsWithoutATenant(t *testing.T) {
+	s, start := newStage(t), time.Now().Add(-time.Minute)
+	s.putTenantWebhook()
+	s.publish(`{"job_id":"j","metadata":{"customer":"acme"}}`, nil)
+	s.publish(`{"job_id":"j","metadata":{"custmer":"acme"}}`, nil)
+	previews := must(s.Check(s.ctx, kvconfig.Webhook{ID: "h", Tenant: "{{event.metadata.customer}}"}, 2))
+	if !previews[0].Matches || previews[1].Matches || previews[1].RefusedBy != "tenant" {
+		t.Errorf("the check: %+v", previews)
+	}
+	if count := must(s.CountEvents(s.ctx, operations.EventQuery{Webhook: "h", Since: start})); count.Total != 1 {
+		t.Errorf("a replay would send %d", count.Total)
+	}
+}
+
+func TestATenantIsNotShownAsHealthyWhileNothingCanBeSent(t *testing.T) {
+	s := newStage(t)
+	s.putTenantWebhook()
+	main := kvconfig.EndpointKey{Webhook: "h", Tenant: "acme", Name: "main"}
+	must(s.PutEndpoint(s.ctx, main, kvconfig.Endpoint{URL: "http://receiver.invalid/"}))
+	mayFail := func() int { return len(must(s.AllTenants(s.ctx, operations.TenantQuery{Webhook: "h", Failing: true}))) }
+	if mayFail() != 1 {
+		t.Error("with no node, the tenant is taken to be healthy")
+	}
+	s.startNode()
+	natstest.Eventually(t, "the node says that it is healthy", func() bool { return mayFail() == 0 })
+
+	held := kvconfig.Webhook{ID: "h", Tenant: "{{event.metadata.customer}}", AllowedHosts: []string{"receiver.invalid"}, Headers: map[string]kvconfig.Secret{"X-Key": "${secret:MISSING}"}}
+	_, err := s.Put(s.ctx, []kvconfig.Webhook{held}, nil)
+	wantRefusal(t, err, operations.ErrHeld, "MISSING")
+	if state := must(s.Endpoint(s.ctx, main)).State; state != operations.StateUnknown {
+		t.Errorf("an endpoint of a webhook that cannot run is %s", state)
+	}
+}
+
 // The log has 1,000,000 attempts over 100,000 tenants. A tenant then has only ten, so its whole shard is read.
 func BenchmarkATenantsNewestAttempts(b *testing.B) {
 	s := newStage(b)
@@ -184,6 +239,8 @@ func TestTheListOfTenantsFollowsEveryKindOfChange(t *testing.T) {
 	put("h.d.1")
 	want("after a purge", "a:2 a.z:1 c:1 d:1 ")
 
+	node := s.startNode()
+	natstest.Eventually(t, "the node to answer", func() bool { return must(s.AllTenants(s.ctx, query))[0].Failing != nil })
 	for _, c := range []struct{ destination, first, only string }{
 		{"d.1", "d:1 a:2 a.z:1 c:1 ", "d:1 "},
 		{"a=2Ez.1", "a.z:1 d:1 a:2 c:1 ", "a.z:1 d:1 "},
@@ -195,6 +252,7 @@ func TestTheListOfTenantsFollowsEveryKindOfChange(t *testing.T) {
 		query.Failing = true
 		want("with only those", c.only)
 	}
+	node.stop()
 	query = operations.TenantQuery{Webhook: "h", Search: ".Z"}
 	want("in a search", "a.z:1 ")
 	query.Search = ""

@@ -948,7 +948,7 @@ components:
         queue_name: {type: string}
         event: {$ref: "#/components/schemas/Event"}
         matches: {type: boolean}
-        refused_by: {type: string, description: The key of the filter.}
+        refused_by: {type: string, description: "The key of the filter. In a check, also `tenant` or `url`, for an event without a value for it."}
         target: {type: string, description: "The path and query of a URL with placeholders. Only their values show."}
         headers: {type: array, items: {$ref: "#/components/schemas/Header"}, description: "The headers with placeholders, each cut at 1 KiB."}
         body_format: {type: string, description: When the document states it.}

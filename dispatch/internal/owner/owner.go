@@ -211,6 +211,8 @@ func (o *Owner) serve(r request) {
 		delivery.SendTest(o.loop.Loop, r.Destination, r.Test, r.respond)
 	case r.Replay != nil:
 		delivery.Replay(o.loop.Loop, *r.Replay, r.respond)
+	case r.List != nil && o.loop.Config().Err != nil: // no endpoint is failing, because nothing is sent
+		r.respond(control.Reply{Error: "the webhook cannot run: " + o.loop.Config().Err.Error()})
 	case r.List != nil:
 		r.respond(control.Reply{Destinations: o.loop.Destinations(r.List.Prefix)})
 	case r.Skip != nil && r.Skip.Prefix != "":

@@ -390,3 +390,70 @@ func TestCallbacksGoWhereEachEventSays(t *testing.T) {
 	equal(t, "each has its own path", slices.ContainsFunc(first.got(), func(q request) bool { return strings.TrimPrefix(q.URL.Path, "/") != q.job }), false)
 	equal(t, "reason", r.deadLetters("h")[0].Reason, records.InvalidURL)
 }
+
+func TestACallbackToAHostThatIsNotAllowedIsADeadLetterAtOnce(t *testing.T) {
+	r := withCallbacks(t)
+	must(r.bucket.PutString(t.Context(), "h", `{"url":"{{event.metadata.callback}}","allowed_hosts":["partner.invalid"]}`))(t)
+	r.publishCallback("job", r.receiver().URL)
+	r.settled("h", 1)
+	if letter := r.deadLetters("h")[0]; letter.Reason != records.InvalidURL || !strings.Contains(letter.Last.Error, "host") {
+		t.Errorf("got %+v", letter)
+	}
+}
+
+func TestEarlierEventsDoNotFollowANewWayToFindTheCustomer(t *testing.T) {
+	t.Parallel()
+	const byID, byOrg, byURL = `"tenant":"{{event.metadata.id}}"`, `"tenant":"{{event.metadata.org}}"`, `"url":"{{event.metadata.to}}"`
+	for name, c := range map[string]struct {
+		before, after string
+		sent          []string
+	}{
+		"a URL, then tenants":     {`"url":"http://operator.invalid/"`, byOrg, []string{"later"}},
+		"a URL, then callbacks":   {`"url":"http://operator.invalid/"`, byURL, []string{"later"}},
+		"tenants, then callbacks": {byID, byURL, []string{"later"}},
+		"another key for tenants": {byID, byOrg, []string{"later", "same"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := withTenants(t, dispatch.Config{}, "")
+			to := r.receiver()
+			publish := func(job, metadata string) {
+				r.publishRaw("jethook.events.started.q", fmt.Sprintf(`{"job_id":%q,"metadata":{%s,"to":%q}}`, job, metadata, to.URL), nil)
+			}
+			r.putEndpoint("acme.main", to, "")
+			must(r.bucket.PutString(t.Context(), "h", `{`+c.before+`,"paused":true}`))(t)
+			r.await("h", "it is paused", func(s dispatch.Stats) bool { return s.State == records.Paused })
+			r.stop()
+			publish("same", `"id":"acme","org":"acme"`)
+			publish("differs", `"id":"beta","org":"acme"`)
+			publish("none", `"id":"acme"`)
+			must(r.bucket.PutString(t.Context(), "h", `{`+c.after+`}`))(t)
+			publish("later", `"org":"acme"`)
+			r.start()
+			equal(t, "dead letters", int(r.settled("h", 4).DeadLetters), 4-len(c.sent))
+			to.gotOnly(c.sent...)
+		})
+	}
+}
+
+func TestTheOperatorsPendingDeliveriesNeverGoToACallback(t *testing.T) {
+	r := withCallbacks(t)
+	customers := r.receiver()
+	r.apply("h", r.receiver().says(http.StatusInternalServerError), quickRetries)
+	r.publishCallback("job", customers.URL)
+	r.await("h", "it waits", func(s dispatch.Stats) bool { return s.FailedAttempts > 0 })
+	must(r.bucket.PutString(t.Context(), "h", `{"url":"{{event.metadata.callback}}"}`))(t)
+	equal(t, "dead letters", r.settled("h", 1).DeadLetters, 1)
+	customers.gotOnly()
+}
+
+func TestEventsWaitWhenTenantsGiveWayToAURLThatLacksItsSecret(t *testing.T) {
+	r := withTenants(t, dispatch.Config{}, "")
+	r.putEndpoint("acme.main", r.receiver(), "")
+	r.publishFor("acme", 1)
+	r.settled("h", 1)
+	r.apply("h", r.receiver(), `"secret":"${secret:MISSING}"`)
+	r.await("h", "it is held", func(s dispatch.Stats) bool { return s.ConfigError != "" })
+	equal(t, "taken", r.ask("h", control.Request{Replay: &control.Replay{Events: []uint64{1}, Run: 1}}).Taken, 1)
+	r.put("h", r.receiver(), "")
+	equal(t, "delivered", r.settled("h", 2).SuccessfulDeliveries, 2)
+}

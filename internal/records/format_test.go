@@ -72,7 +72,10 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 	reads(t, "seed", seed{"abc"}, "")
 	reads(t, "evictions", evictions{Letters: 12}, "")
 	reads(t, "../v1-added/waiting", Waiting{Key: Key{Sequence: 7, Published: someKey.Published, Destination: "acme.main"}, First: noon}, "")
-	reads(t, "../v1-added/state", State{Seen: 5, SeenAt: noon, Revision: 4, Mark: Mark{9, someKey.Published}, RolledBack: noon, Skip: Skip{noon, 8}}, "")
+	reads(t, "../v1-added/state", State{
+		Seen: 5, SeenAt: noon, Revision: 4, Mark: Mark{9, someKey.Published}, RolledBack: noon, Skip: Skip{noon, 8},
+		Timeline: []Period{{From: 1, Enabled: true, Routing: Routing{Tenant: "{{event.metadata.c}}"}}, {From: 9, Enabled: true, Routing: Routing{Callback: "{{event.metadata.u}}"}}},
+	}, "")
 	reads(t, "../v1-added/stats", Stats{
 		Outage:            &Outage{DeliveredBefore: 3},
 		RejectedEndpoints: 2, RejectedEndpoint: "h.acme.main",

@@ -90,6 +90,22 @@ type Period struct {
 	From    uint64          `json:"from"`
 	Enabled bool            `json:"enabled"`
 	Filter  kvconfig.Filter `json:"filter"`
+	Routing
+}
+
+// Routing holds the placeholder that gives an event's tenant or callback URL. It
+// is zero for a webhook with one URL.
+type Routing struct {
+	Tenant   string `json:"tenant,omitempty"`
+	Callback string `json:"callback,omitempty"`
+}
+
+// RoutingOf returns a webhook's.
+func RoutingOf(webhook kvconfig.Webhook) Routing {
+	if webhook.HasCallbacks() {
+		return Routing{Callback: webhook.URL.Reveal()}
+	}
+	return Routing{Tenant: webhook.Tenant}
 }
 
 // Consumer describes the current generation of a webhook's durable consumer.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/jethook/jethook/internal/records"
 	"github.com/jethook/jethook/internal/sender"
 	"github.com/jethook/jethook/kvconfig"
+	"github.com/jethook/jethook/template"
 )
 
 // A Config is a document made ready to run. It never changes, so each attempt
@@ -39,7 +41,8 @@ type Config struct {
 // A filter is a compiled period of the timeline.
 type filter struct {
 	records.Period
-	matcher *kvconfig.Matcher
+	matcher  *kvconfig.Matcher
+	selector *template.Selector // nil for one URL
 }
 
 func newConfig(webhook kvconfig.Webhook, timeline []records.Period) (*Config, error) {
@@ -57,7 +60,13 @@ func newConfig(webhook kvconfig.Webhook, timeline []records.Period) (*Config, er
 		if err != nil {
 			return nil, err
 		}
-		config.filters = append(config.filters, filter{period, matcher})
+		var selector *template.Selector
+		if placeholder := cmp.Or(period.Tenant, period.Callback); placeholder != "" {
+			if selector, err = template.ParseSelector(placeholder); err != nil {
+				return nil, err
+			}
+		}
+		config.filters = append(config.filters, filter{period, matcher, selector})
 	}
 	return config, nil
 }
@@ -109,6 +118,19 @@ func (c *Config) destinations(view event.View, names []string) ([]string, error)
 	return c.router.Route(view, names)
 }
 
+// route is destinations for the event at a sequence of the stream. One that cannot go to
+// a customer gets the name "", which such a webhook treats as a removed destination.
+func (c *Config) route(view event.View, sequence uint64, names []string) ([]string, error) {
+	if c.reroutes(view, sequence) {
+		return append(names, ""), nil
+	}
+	names, err := c.destinations(view, names)
+	if err != nil {
+		names = append(names, "")
+	}
+	return names, err
+}
+
 // reaches reports whether a destination exists, and is of the same tenant as at a time in Unix nanoseconds.
 func (c *Config) reaches(name string, published int64) bool {
 	if c.router == nil {
@@ -145,11 +167,7 @@ func (c *Config) takesEvents() bool { return c.sends() || !c.IsEnabled() }
 // published, and returns the event as the webhook may see it. An error is a
 // failure of filter.when, which is no match.
 func (c *Config) match(view event.View, sequence uint64) (event.View, bool, error) {
-	i := len(c.filters) - 1
-	for i > 0 && c.filters[i].From > sequence {
-		i--
-	}
-	f := &c.filters[i]
+	f := c.filterAt(sequence)
 	if !f.Enabled || c.Excludes(view) {
 		return view, false, nil
 	}
@@ -158,6 +176,24 @@ func (c *Config) match(view event.View, sequence uint64) (event.View, bool, erro
 		view = f.Filter.Visible(view, c.rules.IncludePayloadDefault)
 	}
 	return view, matches, err
+}
+
+func (c *Config) filterAt(sequence uint64) *filter {
+	i := len(c.filters) - 1
+	for i > 0 && c.filters[i].From > sequence {
+		i--
+	}
+	return &c.filters[i]
+}
+
+// reroutes reports whether the event at a sequence would go to another customer than
+// the document of its time meant, or to none, or was never meant for a customer.
+func (c *Config) reroutes(view event.View, sequence uint64) bool {
+	then, now := c.filterAt(sequence), &c.filters[len(c.filters)-1]
+	if now.selector == nil || then.Routing == now.Routing {
+		return false
+	}
+	return then.selector == nil || (then.Tenant == "") != (now.Tenant == "") || !bytes.Equal(then.selector.Select(view), now.selector.Select(view))
 }
 
 // restrict withholds a payload that was admitted under an earlier document, or

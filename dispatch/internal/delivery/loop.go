@@ -27,6 +27,7 @@ import (
 	"github.com/jethook/jethook/dispatch/internal/share"
 	"github.com/jethook/jethook/event"
 	"github.com/jethook/jethook/internal/records"
+	"github.com/jethook/jethook/internal/sender"
 	"github.com/jethook/jethook/internal/wait"
 )
 
@@ -249,16 +250,12 @@ func (l *Loop) admit(message bus.Message, receipt *consumer.Receipt, now time.Ti
 		l.Report.FilterError(view, err)
 	}
 	var unroutable error
-	l.names = l.names[:0]
-	if matches {
-		l.names, unroutable = l.config.destinations(view, l.names)
+	if l.names = l.names[:0]; matches {
+		l.names, unroutable = l.config.route(view, message.Sequence, l.names)
 	}
 	if errors.Is(unroutable, route.ErrNoPayload) {
 		storeMalformed(l, message, receipt, unroutable)
 		return true
-	}
-	if unroutable != nil {
-		l.names = append(l.names, "") // its attempt finds the same error, and makes the dead letter
 	}
 	l.rescue.count(len(l.names) > 0)
 	if l.Node.Settings.LogEvents {
@@ -276,7 +273,12 @@ func (l *Loop) admit(message bus.Message, receipt *consumer.Receipt, now time.Ti
 		key.Destination = t.name
 		d := l.pending.spares.get()
 		*d = newDelivery(key, view, trace, now)
-		l.offer(t, d, receipt, view, now)
+		if unroutable != nil {
+			d.origin, d.last = receipt.Share(), &records.Response{Fault: string(sender.FaultRender), Error: unroutable.Error()}
+			refuse(l, t, d, view, records.InvalidURL, now)
+		} else {
+			l.offer(t, d, receipt, view, now)
+		}
 	}
 	receipt.Release()
 	return len(l.names) > 0

@@ -53,9 +53,7 @@ func enter(q *queue, lane *overflow.Lane, d *delivery, view event.View, now time
 		if stored, unstored := q.customerBytes(); stored+unstored < l.Node.Overflow.Limit()/2 {
 			l.queues.lastFull = now
 		}
-		l.add(q.target, d)
-		l.pending.load(d, view, now)
-		deadLetter(l, d, records.OverflowFull)
+		refuse(l, q.target, d, view, records.OverflowFull, now)
 	} else {
 		divert(q, lane, d, view, now)
 	}

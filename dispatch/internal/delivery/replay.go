@@ -148,7 +148,7 @@ func (r *replay) takeEvent(ctx context.Context) error {
 }
 
 // store sends a letter to its own destination, and anything else where it would go now.
-// A letter that cannot go stays as it is.
+// It reports errSkipped if it leaves any destination out, so that a letter stays.
 func (r *replay) store(ctx context.Context, key records.Key, view event.View, trace bus.Trace) error {
 	names := []string{key.Destination}
 	if key.Destination == "" || !r.config.many {
@@ -157,10 +157,12 @@ func (r *replay) store(ctx context.Context, key records.Key, view event.View, tr
 			return errSkipped
 		}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return r.batch.crowded[name] || !r.config.reaches(name, key.Published) }) {
-		return errSkipped
-	}
+	var skipped error
 	for _, key.Destination = range names {
+		if r.batch.crowded[key.Destination] || !r.config.reaches(key.Destination, key.Published) {
+			skipped = errSkipped
+			continue
+		}
 		// An earlier offer of the same replay keeps its record.
 		record, err := r.loop.Node.Store.FindWaiting(ctx, r.loop.ID, key)
 		if errors.Is(err, records.ErrNotFound) {
@@ -171,7 +173,7 @@ func (r *replay) store(ctx context.Context, key records.Key, view event.View, tr
 		}
 		r.stored = append(r.stored, record)
 	}
-	return nil
+	return skipped
 }
 
 func (r *replay) Done(err error) {

@@ -2,10 +2,12 @@ package delivery
 
 import (
 	"context"
+	"time"
 
 	"github.com/jethook/jethook/bus"
 	"github.com/jethook/jethook/dispatch/internal/consumer"
 	"github.com/jethook/jethook/dispatch/internal/share"
+	"github.com/jethook/jethook/event"
 	"github.com/jethook/jethook/internal/records"
 )
 
@@ -48,6 +50,13 @@ func (r *removal) Done(error) {
 		r.loop.Consumer.Forget(r.delivery.place)
 	}
 	r.loop.forget(r.delivery)
+}
+
+// refuse makes a dead letter of a delivery that is not pending yet.
+func refuse(l *Loop, t *target, d *delivery, view event.View, reason records.Reason, now time.Time) {
+	l.add(t, d)
+	l.pending.load(d, view, now)
+	deadLetter(l, d, reason)
 }
 
 // deadLetter stores a dead letter, and only then settles the delivery.

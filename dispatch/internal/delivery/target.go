@@ -72,7 +72,7 @@ func (ts *targets) get(name string, config *Config, now time.Time) *target {
 
 // follow takes in a change of the target's endpoint.
 func (t *target) follow(config *Config, now time.Time) {
-	if config == nil || config.Err != nil {
+	if config == nil || config.Err != nil && (config.many || t.name != "") {
 		return
 	}
 	previous := t.route

@@ -130,7 +130,7 @@ func (d documents) apply(ctx context.Context, state records.State, entry kvconfi
 
 	next := state
 	next.Document, next.Revision, next.Rejection = webhook.Document(), entry.Revision, ""
-	period := records.Period{Enabled: webhook.IsEnabled(), Filter: webhook.Effective().Filter}
+	period := records.Period{Enabled: webhook.IsEnabled(), Filter: webhook.Effective().Filter, Routing: records.RoutingOf(webhook)}
 	if !timeline(state.Timeline).changedBy(period) {
 		return next, nil
 	}

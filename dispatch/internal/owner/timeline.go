@@ -15,9 +15,13 @@ import (
 // misses none and sends none twice. Its methods leave it unchanged.
 type timeline []records.Period
 
-// changedBy reports whether next would filter otherwise than the last period.
+// changedBy reports whether next would filter or route otherwise than the last period.
 func (t timeline) changedBy(next records.Period) bool {
-	return len(t) == 0 || t[len(t)-1].Enabled != next.Enabled || !reflect.DeepEqual(t[len(t)-1].Filter, next.Filter)
+	if len(t) == 0 {
+		return true
+	}
+	next.From = t[len(t)-1].From
+	return !reflect.DeepEqual(t[len(t)-1], next)
 }
 
 // with adds a period, which replaces any that it leaves no event to.

@@ -158,4 +158,10 @@ func (r callbackRouter) Route(view event.View, names []string) ([]string, error)
 	return append(names, origin), nil
 }
 
-func (r callbackRouter) Target(string) *Target { return r.target }
+// Target knows only origins. Any other name is of a delivery from before the webhook had callbacks.
+func (r callbackRouter) Target(name string) *Target {
+	if !strings.Contains(name, "://") {
+		return nil
+	}
+	return r.target
+}

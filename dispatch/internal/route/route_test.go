@@ -228,7 +228,7 @@ func TestOriginsThatAreNoLongerUsedAreForgotten(t *testing.T) {
 	router := newFixture(t, sender.Egress{}).router(callbacks)
 	prepare := func(from, to int) uint64 {
 		for i := from; i < to; i++ {
-			must(router.Target("").Endpoint(eventFor(fmt.Sprintf("https://host-%d.test/", i), "dead")))
+			must(router.Target("http://any:80").Endpoint(eventFor(fmt.Sprintf("https://host-%d.test/", i), "dead")))
 		}
 		return liveHeap()
 	}

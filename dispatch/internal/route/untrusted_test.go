@@ -17,7 +17,7 @@ func (f *fixture) attempt(keys, address string) []sender.Result {
 	byTenant, byCallback := f.router(tenants[:len(tenants)-1]+keys+"}"), f.router(callbacks[:len(callbacks)-1]+keys+"}")
 	defer byTenant.Close()
 	defer byCallback.Close()
-	return []sender.Result{send(byTenant, "acme.main", eventFor("acme", "dead")), send(byCallback, "", eventFor(address, "dead"))}
+	return []sender.Result{send(byTenant, "acme.main", eventFor("acme", "dead")), send(byCallback, "http://any:80", eventFor(address, "dead"))}
 }
 
 func TestCustomersReachOnlyPublicAddresses(t *testing.T) {

@@ -2,8 +2,10 @@ package overflow
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/jethook/jethook/dispatch/internal/node"
 	"github.com/jethook/jethook/internal/records"
@@ -29,5 +31,16 @@ func TestAJobStaysIndexedWhileASecondCopyOfItsFirstEventIsUnwritten(t *testing.T
 	lane.jobs.remove("j", page.At.Sequence)
 	if !lane.HoldsEarlier("j", records.Key{Sequence: 3}) {
 		t.Error("the job's third event may pass its second")
+	}
+}
+
+func TestALaneLetsGoOfTheItemsThatItHasStored(t *testing.T) {
+	lane, stored := &Lane{Parts: &Parts{Node: new(node.Node), Changed: func() {}}}, new(item)
+	lane.Append(stored, time.Now())
+	(&pageWrite{lane: lane, items: []Item{stored}, page: records.Page{End: records.Tally{Deliveries: 1}}}).Done(nil)
+	kept := weak.Make(stored)
+	runtime.GC()
+	if kept.Value() != nil || lane.Head() == nil {
+		t.Errorf("the item is %v, and the head %v", kept.Value(), lane.Head())
 	}
 }

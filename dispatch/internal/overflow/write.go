@@ -117,7 +117,7 @@ func (w *pageWrite) Done(err error) {
 	}
 	if w.page.Count() > 0 {
 		if !l.more && !l.reading {
-			l.head = &w.page
+			l.head = new(w.page)
 		}
 		l.written, l.last, l.pages, l.more = w.page.End, w.page.At.Sequence, l.pages+1, true
 		l.Node.Overflow.Take(w.page.End.Bytes - w.page.Start.Bytes)

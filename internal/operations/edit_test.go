@@ -75,6 +75,23 @@ func TestADocumentThatAnOldNodeWouldMisreadIsRefusedBesideOne(t *testing.T) {
 	s.put("h", placeholder)
 }
 
+func TestPreviewsAndReplaysFollowTheFleetsRulesOnPayloads(t *testing.T) {
+	s, start := newStage(t), time.Now().Add(-time.Minute)
+	s.put("h", `,"filter":{"include_payload":true,"when":"event.payload != null"}`)
+	s.publish(`{"job_id":"large","payload":"`+strings.Repeat("x", 100<<10)+`"}`, nil)
+	for _, c := range []struct {
+		rules   records.Rules
+		matches int
+	}{{records.Rules{MaxPayloadSize: 256 << 10}, 1}, {records.Rules{MaxPayloadSize: 256 << 10, EncryptedQueues: []string{"q"}}, 0}} {
+		must(s.store.Heartbeat(s.ctx, records.Node{ID: fmt.Sprint("node", c.matches), Protocol: records.Protocol, Rules: &c.rules}, 0))
+		count := must(s.CountEvents(s.ctx, operations.EventQuery{Webhook: "h", Since: start}))
+		preview := must(s.Preview(s.ctx, s.webhook("h", `,"filter":{"include_payload":true}`), operations.EventSource{Sequence: 1}))
+		if shown := strings.Contains(preview.Body, "xxx"); count.Total != c.matches || shown != (c.matches > 0) {
+			t.Errorf("%+v: %d would be replayed, and the preview shows the payload: %t", c.rules, count.Total, shown)
+		}
+	}
+}
+
 func TestConcurrentEditsNeverOverwriteEachOther(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)

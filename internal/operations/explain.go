@@ -93,6 +93,9 @@ func (s *Service) Explain(ctx context.Context, id, ref, tenant string) (_ Explan
 	if id == "" {
 		return Explanation{}, refuse(ErrInvalid, "give a job's id or an event's id")
 	}
+	if s, err = s.underFleetRules(ctx); err != nil {
+		return Explanation{}, err
+	}
 	q := &explainQuery{Service: s, target: newTarget(id), tenant: tenant, found: map[string]*eventRecords{}}
 	if ref != "" {
 		if q.webhook, err = s.Find(ctx, ref); err != nil {

@@ -66,6 +66,10 @@ type EventSource struct {
 // Preview renders one event for a webhook, also when the filter refuses it.
 // The webhook comes from an editor or from a file.
 func (s *Service) Preview(ctx context.Context, webhook kvconfig.Webhook, source EventSource) (Preview, error) {
+	s, err := s.underFleetRules(ctx)
+	if err != nil {
+		return Preview{}, err
+	}
 	previewer, err := s.newPreviewer(webhook)
 	if err != nil {
 		return Preview{}, err
@@ -108,6 +112,10 @@ func (s *Service) eventFrom(ctx context.Context, webhook kvconfig.Webhook, sourc
 func (s *Service) Check(ctx context.Context, webhook kvconfig.Webhook, last int) ([]Preview, error) {
 	if last < 1 || last > MaxCheckEvents {
 		return nil, refuse(ErrInvalid, "cannot check %d events: the limit is 1 to %d", last, MaxCheckEvents)
+	}
+	s, err := s.underFleetRules(ctx)
+	if err != nil {
+		return nil, err
 	}
 	previewer, err := s.newPreviewer(webhook)
 	if err != nil {

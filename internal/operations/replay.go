@@ -123,6 +123,10 @@ func (s *Service) matchingEvents(ctx context.Context, webhook kvconfig.Webhook, 
 	if query.Since.IsZero() {
 		return nil, nil, refuse(ErrInvalid, "say since when events are to be replayed")
 	}
+	s, err := s.underFleetRules(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	matcher, err := webhook.Filter.Compile()
 	if err != nil {
 		return nil, nil, err

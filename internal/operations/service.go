@@ -55,8 +55,8 @@ func refuse(kind error, format string, args ...any) error {
 // Config describes a deployment. A zero field takes its default.
 type Config struct {
 	Namespace bus.Namespace
-	// IncludePayloadDefault, MaxPayloadSize and EncryptedQueues are the nodes'
-	// settings. With them, previews show what a node would send.
+	// IncludePayloadDefault, MaxPayloadSize and EncryptedQueues stand for the
+	// nodes' settings while none runs.
 	IncludePayloadDefault bool
 	MaxPayloadSize        int
 	EncryptedQueues       []string
@@ -95,6 +95,20 @@ func Open(ctx context.Context, js jetstream.JetStream, config Config) (*Service,
 		js: js, config: config, store: store, webhooks: store.Webhooks(), reader: reader, endpointKeys: &endpointKeys{bucket: store.Endpoints()},
 		eventStream: jsapi.Open(js, config.Namespace.EventStream()), attemptStream: jsapi.Open(js, config.Namespace.AttemptStream()),
 	}, nil
+}
+
+// underFleetRules returns the service with the rules on payloads that the nodes follow,
+// so that it matches and shows events as they would send them.
+func (s *Service) underFleetRules(ctx context.Context) (*Service, error) {
+	nodes, err := s.store.LiveNodes(ctx)
+	rules := records.Strictest(nodes)
+	if err != nil || rules == nil {
+		return s, err
+	}
+	ruled := *s
+	ruled.config.IncludePayloadDefault = rules.IncludePayloadDefault
+	ruled.reader.EncryptedQueues, ruled.reader.MaxPayloadSize = rules.EncryptedQueues, cmp.Or(rules.MaxPayloadSize, -1)
+	return &ruled, nil
 }
 
 // Create is Open after creating the streams and buckets that are missing.

@@ -27,6 +27,10 @@ type RenderedRequest struct {
 // current document. The log keeps no bodies, so the event comes from a dead letter
 // or the stream. Any other tenant's event is not found.
 func (s *Service) RenderForTenant(ctx context.Context, ref, tenant, eventID string) (RenderedRequest, error) {
+	s, err := s.underFleetRules(ctx)
+	if err != nil {
+		return RenderedRequest{}, err
+	}
 	webhook, err := s.tenantWebhook(ctx, ref)
 	if err = cmp.Or(err, checkTenant(tenant)); err != nil {
 		return RenderedRequest{}, err

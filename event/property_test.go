@@ -197,6 +197,7 @@ func TestChildAgreesWithTheReference(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(canonical)
+	f.Add(`{"job_id":1,"event_id":"00000000-0000-0000-0000-000000000000"}`)
 	f.Add(`{"job_id": 1.5, "timestamp": 1804136767020.5, "error": "\ud83d", "payload": [1e3, "\/"], "metadata": {"a": {}}}`)
 	f.Add(`{"job_id":"j","payload":{"a":"` + plain(200) + `é\"","a":[{}]},"pay\u006coad":{"a":1,"a":2},"error":{"retry_attempt":"2"}}`)
 	f.Fuzz(func(t *testing.T, body string) {

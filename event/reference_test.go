@@ -159,6 +159,9 @@ func referenceField(key string, written compact) (value string, ok bool) {
 	switch key {
 	case "event_id":
 		id, err := uuid.Parse(written.trimmed())
+		if err == nil && id == uuid.Nil && written.startsWith(`"`) {
+			return leftOut[key], true
+		}
 		return quote(id.String()), err == nil && written.startsWith(`"`)
 	case "job_id":
 		return quote(written.text()), written.startsWith(stringOrNumber)

@@ -93,10 +93,12 @@ func (v Value) Children(yield func(name string, child Value) bool) {
 // with the position after each. Returning false ends the scan.
 func (v Value) each(visit func(key, value token, end int) bool) {
 	s := scanner{data: v}
-	for at := s.space(1); at != failed && at < len(v)-1; at = s.space(s.space(at) + 1) {
+	for at := s.space(1); at < len(v)-1; at = s.space(s.space(at) + 1) {
 		var key token
 		if v.isObject() {
-			key, at = s.key(at)
+			if key, at = s.key(at); at == failed {
+				return
+			}
 		}
 		start, redundant := at, s.redundant
 		if at = s.value(at, 1); at == failed || !visit(key, token{Value: v[start:at], needsCompacting: s.redundant != redundant}, at) {

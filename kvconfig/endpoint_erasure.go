@@ -81,8 +81,9 @@ func (b *EndpointBucket) marker(ctx context.Context, key string) (jsapi.Message,
 // RemoveBefore erases the tenants of a webhook that was removed at a time. It
 // leaves the endpoints that were written since.
 func (b *EndpointBucket) RemoveBefore(ctx context.Context, webhook string, before time.Time) error {
-	// Most webhooks have no endpoint, and need no marker and no scan.
-	if _, err := b.stream.Next(ctx, b.prefix+keysOf(webhook), 0); errors.Is(err, jsapi.ErrNotFound) {
+	// Most webhooks have no endpoint that old, and need no marker and no scan.
+	oldest, err := b.stream.Next(ctx, b.prefix+keysOf(webhook), 0)
+	if errors.Is(err, jsapi.ErrNotFound) || err == nil && !oldest.Stored.Before(before) {
 		return nil
 	}
 	if err := b.mark(ctx, erasureKey(webhook, everyTenant), before); err != nil {

@@ -381,7 +381,7 @@ paths:
       summary: The tenants that have an endpoint, in order of name
       parameters:
         - {name: search, in: query, description: "Part of a name, in any letter case.", schema: {type: string}}
-        - {name: failing, in: query, description: Only those with a failing endpoint or a dead letter., schema: {type: boolean}}
+        - {name: failing, in: query, description: "Only those with a failing endpoint or a dead letter, or all while that is not known.", schema: {type: boolean}}
         - {name: failing_first, in: query, description: List those before the rest., schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -1077,7 +1077,7 @@ components:
         webhook: {type: string}
         total: {type: integer, description: 0 while it is still counting.}
         done: {type: integer, description: "Deleted, or stored for sending. A replay that fails becomes a dead letter again."}
-        skipped: {type: integer, description: "Gone, or refused by the filter, when their turn came."}
+        skipped: {type: integer, description: "Gone or refused by the filter when their turn came, or for an endpoint that is removed or has no room."}
         waiting: {type: string, description: Why nothing moves at present.}
         error: {type: string}
     Explanation:

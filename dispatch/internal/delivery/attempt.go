@@ -201,7 +201,7 @@ func conclude(l *Loop, d *delivery, o outcome, now time.Time) {
 		settle(l, d)
 	case o.readFailed:
 		l.Tasks.Persist(newRead(l, d))
-	case o.reason != "" && !l.ages.skips(d.target, d.began()):
+	case o.reason != "" && !l.ages.discards(d.target, d):
 		deadLetter(l, d, o.reason)
 	case !o.retry:
 		l.requeue(d, now)

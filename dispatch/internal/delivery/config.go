@@ -133,11 +133,7 @@ func (c *Config) route(view event.View, sequence uint64, names []string) ([]stri
 
 // reaches reports whether a destination exists, and is of the same tenant as at a time in Unix nanoseconds.
 func (c *Config) reaches(name string, published int64) bool {
-	if c.router == nil {
-		return true
-	}
-	to := c.router.Target(name)
-	return to != nil && !to.Erased.After(time.Unix(0, published))
+	return c.router == nil || c.router.Target(name) != nil && !c.router.Erased(name).After(time.Unix(0, published))
 }
 
 func rateOf(limit *kvconfig.RateLimit) destination.Rate {

@@ -185,7 +185,7 @@ func (c *Controller) holdsSkipped(t *target) bool {
 		}
 	}
 	for d := range c.pending.all {
-		if d.target == t && d.State() != destination.Sending && c.ages.skips(t, d.began()) {
+		if d.target == t && d.State() != destination.Sending && c.ages.discards(t, d) {
 			return true
 		}
 	}

@@ -26,11 +26,23 @@ func Describe(c *Controller, stats *records.Stats, now time.Time) (storageFails 
 		stats.Oldest = wait.Sooner(c.pending.oldest(), queues.oldest)
 		wantsRoom := own.queue != nil || c.rescue.needed(c.Consumer.Backlog(), c.config.exactBacklog)
 		stats.OverflowFull = wantsRoom && c.storesOverflow() && c.overflowFull(own)
+	} else if c.targets.RateLimited(now) {
+		stats.Oldest = oldestOfHealthy(c.Loop, now)
 	}
 	storageFails = c.StorageFails() || queues.failing
 	stats.BlockedBy = blockedBy(c.Loop, storageFails || stats.OverflowFull, now)
 	stats.OverflowFull = stats.OverflowFull || now.Sub(c.queues.lastFull) < time.Minute // which blocks no other customer
 	return storageFails
+}
+
+// oldestOfHealthy dates what waits for the webhook's own rate limit, and not for a customer.
+func oldestOfHealthy(l *Loop, now time.Time) (oldest time.Time) {
+	for d := range l.pending.all {
+		if !d.IsReplay() && !d.target.stalled(now) {
+			oldest = wait.Sooner(oldest, d.began())
+		}
+	}
+	return oldest
 }
 
 func blockedBy(l *Loop, storage bool, now time.Time) records.Blocker {

@@ -273,7 +273,7 @@ func (l *Loop) admit(message bus.Message, receipt *consumer.Receipt, now time.Ti
 		key.Destination = t.name
 		d := l.pending.spares.get()
 		*d = newDelivery(key, view, trace, now)
-		if unroutable != nil {
+		if unroutable != nil && !l.ages.discards(t, d) {
 			d.origin, d.last = receipt.Share(), &records.Response{Fault: string(sender.FaultRender), Error: unroutable.Error()}
 			refuse(l, t, d, view, records.InvalidURL, now)
 		} else {
@@ -290,7 +290,7 @@ func (l *Loop) offer(t *target, d *delivery, receipt *consumer.Receipt, view eve
 	if l.config.many || l.rescue.active {
 		d.givePlaceUp()
 	}
-	if l.ages.skips(t, d.began()) || !tryOverflow(l, t, d, view, now) {
+	if l.ages.discards(t, d) || !tryOverflow(l, t, d, view, now) {
 		l.start(t, d, view, now)
 	}
 }
@@ -375,8 +375,8 @@ func (l *Loop) requeue(d *delivery, now time.Time) {
 
 // endIfOver settles or dead-letters a delivery that is to have no more attempts, and reports whether it did.
 func (l *Loop) endIfOver(d *delivery, now time.Time) bool {
-	switch began := d.began(); {
-	case l.ages.skips(d.target, began):
+	switch {
+	case l.ages.discards(d.target, d):
 		l.Report.Skipped()
 		settle(l, d)
 	case isOvertaken(l, d):
@@ -385,7 +385,7 @@ func (l *Loop) endIfOver(d *delivery, now time.Time) bool {
 		deadLetter(l, d, records.WebhookRemoved)
 	case d.target.removed:
 		deadLetter(l, d, records.EndpointRemoved)
-	case l.ages.expired(began, now):
+	case l.ages.expired(d.began(), now):
 		deadLetter(l, d, records.Expired)
 	case l.targets.Exhausted(&d.Delivery):
 		deadLetter(l, d, records.AttemptsExhausted)

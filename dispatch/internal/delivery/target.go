@@ -75,19 +75,19 @@ func (t *target) follow(config *Config, now time.Time) {
 	if config == nil || config.Err != nil && (config.many || t.name != "") {
 		return
 	}
-	previous := t.route
+	previous, isNew := t.route, t.route == nil && !t.removed
 	t.route, t.removed = nil, t.name != ""
 	if config.router != nil {
 		t.route = config.router.Target(t.name)
-		t.removed = t.route == nil
+		t.removed, t.skipBefore = t.route == nil, wait.Later(t.skipBefore, config.router.Erased(t.name))
 	}
 	if t.route == nil || previous != nil && previous.Revision == t.route.Revision {
 		return
 	}
-	if previous != nil {
+	if !isNew {
 		t.Reset(now)
 	}
-	if previous != nil || t.route.RateLimit != nil {
+	if !isNew || t.route.RateLimit != nil {
 		t.SetRate(rateOf(t.route.RateLimit), now)
 	}
 	t.SetPaused(t.suspended())

@@ -27,6 +27,8 @@ type Router interface {
 	Route(view event.View, names []string) ([]string, error)
 	// Target returns a destination as it is now, or nil for an endpoint that is removed.
 	Target(name string) *Target
+	// Erased is when a destination's tenant was last erased, or zero. Earlier events are that one's.
+	Erased(name string) time.Time
 	// Close closes idle connections. Attempts in flight go on.
 	Close()
 }
@@ -39,8 +41,6 @@ type Target struct {
 	Paused bool
 	// RateLimit is the endpoint's own, with its defaults filled in, or nil.
 	RateLimit *kvconfig.RateLimit
-	// Erased is when a tenant of this name was last erased, or zero. Earlier events were that one's.
-	Erased time.Time
 
 	router   *router
 	document kvconfig.Endpoint // zero for a callback
@@ -129,16 +129,20 @@ func (r tenantRouter) Route(view event.View, names []string) ([]string, error) {
 func (r tenantRouter) Target(name string) *Target {
 	r.directory.mutex.RLock()
 	e, found := r.directory.index.find(r.webhook, name)
-	erased, wasErased := r.directory.index.erased[tenantKey{r.webhook, tenantOf(name)}]
 	r.directory.mutex.RUnlock()
 	if !found {
 		return nil
 	}
-	target := &Target{Revision: e.revision, Paused: e.document.IsPaused() || !e.document.IsEnabled(), RateLimit: e.document.RateLimit, router: r.router, document: e.document}
-	if wasErased {
-		target.Erased = time.Unix(0, erased)
+	return &Target{e.revision, e.document.IsPaused() || !e.document.IsEnabled(), e.document.RateLimit, r.router, e.document}
+}
+
+func (r tenantRouter) Erased(name string) (at time.Time) {
+	r.directory.mutex.RLock()
+	defer r.directory.mutex.RUnlock()
+	if nanos, found := r.directory.index.erased[tenantKey{r.webhook, tenantOf(name)}]; found {
+		at = time.Unix(0, nanos)
 	}
-	return target
+	return at
 }
 
 type callbackRouter struct {
@@ -165,3 +169,5 @@ func (r callbackRouter) Target(name string) *Target {
 	}
 	return r.target
 }
+
+func (callbackRouter) Erased(string) (never time.Time) { return never }

@@ -71,7 +71,7 @@ func TestACustomerNeverGetsAConnectionThatItMayNotOpen(t *testing.T) {
 	defer own.Close()
 	view := eventFor("http://other.test/", "dead")
 	own.Send(sender.Request{Event: view})
-	send(f.router(callbacks), "", view)
+	send(f.router(callbacks), "http://any:80", view)
 	if _, requests := f.network.take(); len(requests) != 2 {
 		t.Fatalf("%d requests", len(requests))
 	}
@@ -108,7 +108,7 @@ func TestNothingThatACustomerWritesIsExpanded(t *testing.T) {
 				f.wantLiteral(field, text)
 			}
 		}
-		send(f.router(callbacks), "", eventFor("http://public.test/"+text, "dead"))
+		send(f.router(callbacks), "http://any:80", eventFor("http://public.test/"+text, "dead"))
 		f.wantLiteral("path", text)
 	}
 }

@@ -45,83 +45,106 @@ func (s *Store) makeRoom(ctx context.Context, write *letterWrite) ([]Eviction, e
 		if jsapi.Code(refusal) != jsapi.CodeStoreFailed || notFull == 3 {
 			return evicted, refusal
 		}
-		victim, count, err := s.chooseVictim(ctx, write)
+		victims, err := s.chooseVictims(ctx, write)
 		if err != nil {
 			return evicted, errors.Join(refusal, err)
 		}
-		if count == 0 {
+		if len(victims) == 0 {
 			notFull++
-			continue
 		}
-		eviction, err := s.evict(ctx, victim, count)
-		if eviction.Letters > 0 {
-			evicted = append(evicted, eviction)
-		}
-		if err != nil {
-			return evicted, err
+		for subject, count := range victims {
+			eviction, err := s.evict(ctx, subject, count)
+			evicted = eviction.addTo(evicted)
+			if err != nil {
+				return evicted, err
+			}
 		}
 	}
 }
 
-// chooseVictim returns the subject to evict from and its count of letters: the
-// writer's own if that is at its count, or else the one that takes the most
-// bytes. The count is 0 when evicting would not help.
+// addTo sums up the evictions of one webhook's customers, which can be hundreds.
+func (e Eviction) addTo(all []Eviction) []Eviction {
+	i := slices.IndexFunc(all, func(other Eviction) bool { return other.Webhook == e.Webhook && other.OfCustomer == e.OfCustomer })
+	switch {
+	case i >= 0:
+		all[i].Letters += e.Letters
+	case e.Letters > 0:
+		all = append(all, e)
+	}
+	return all
+}
+
+// chooseVictims returns the subjects to evict from, with their counts of letters:
+// the writer's own if that is at its count, or else those of largest. There are none
+// when evicting would not help.
 //
 // It compares the stream's state with its limits, because the server refuses a
 // write to a full stream and to a failed disk with the same code.
-func (s *Store) chooseVictim(ctx context.Context, write *letterWrite) (subject string, count uint64, _ error) {
+func (s *Store) chooseVictims(ctx context.Context, write *letterWrite) (map[string]uint64, error) {
 	info, err := s.dead.Info(ctx)
 	if err != nil {
-		return "", 0, err
+		return nil, err
 	}
 	limits, held := info.Config, info.State
 	reached := func(used uint64, limit int64) bool { return limit > 0 && int64(used) >= limit }
 
-	subject = s.letterSubject(&write.letter)
+	subject := s.letterSubject(&write.letter)
 	own, err := s.dead.Subjects(ctx, subject)
 	if err != nil || reached(own[subject], limits.MaxMsgsPerSubject) {
-		return subject, own[subject], err
+		return own, err
 	}
 	if !reached(held.Bytes+uint64(len(write.data)+headerRoom), limits.MaxBytes) && !reached(held.Msgs, limits.MaxMsgs) {
-		return "", 0, nil
+		return nil, nil
 	}
 	// One letter may not push out more than a tenth of the store.
 	if most := int(limits.MaxBytes / 10); most > 0 && len(write.data) > most {
 		write.data = write.letter.encodeWithin(most)
 		if len(write.data) <= most {
-			return "", 0, nil
+			return nil, nil
 		}
 	}
-	counts, err := s.dead.Subjects(ctx, ">")
-	if err != nil {
-		return "", 0, err
-	}
-	subject, err = s.largest(ctx, counts, s.candidates(counts, subject))
-	return subject, counts[subject], err
+	return s.largest(ctx, subject, held.Bytes)
 }
 
-// candidates leaves out most customers, since measuring a subject takes five
-// requests. The writer stays in, so one who floods the store evicts their own.
-func (s *Store) candidates(counts map[string]uint64, writer string) (subjects []string) {
-	const mostCustomers = 32
-	customers := 0
+// largest returns the subject that takes the most bytes. If even that is under a hundredth
+// of the store, its tenth would not pay for listing them all. The customers with the most
+// letters then go with it: one in a hundred, and at most 1,000.
+func (s *Store) largest(ctx context.Context, writer string, storeBytes uint64) (map[string]uint64, error) {
+	counts, err := s.dead.Subjects(ctx, ">")
+	if err != nil || len(counts) == 0 {
+		return nil, err
+	}
+	var customers, measured []string
 	for _, subject := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Compare(counts[b], counts[a]) }) {
 		if subject != writer && s.isCustomers(subject) {
-			if customers++; customers > mostCustomers {
-				continue
-			}
+			customers = append(customers, subject)
+		} else {
+			measured = append(measured, subject)
 		}
-		subjects = append(subjects, subject)
 	}
-	return subjects
+	// Measuring a subject takes five requests. The writer is always measured, so one who floods the store evicts their own.
+	const mostMeasured = 32
+	measured = append(measured, customers[:min(len(customers), mostMeasured)]...)
+	sizes, err := s.measure(ctx, counts, measured)
+	if err != nil {
+		return nil, err
+	}
+	subject := measured[slices.Index(sizes, slices.Max(sizes))]
+	victims := map[string]uint64{subject: counts[subject]}
+	if slices.Max(sizes) < storeBytes/100 {
+		for _, subject := range customers[:min(len(customers)/100, 1000)] {
+			victims[subject] = counts[subject]
+		}
+	}
+	return victims, nil
 }
 
 func (s *Store) isCustomers(subject string) bool {
 	return subject != s.namespace.Subject("dead", s.tokenOfDead(subject))
 }
 
-// largest finds the subject that takes the most bytes, which the server does not count.
-func (s *Store) largest(ctx context.Context, counts map[string]uint64, subjects []string) (string, error) {
+// measure estimates the bytes of subjects, which the server does not count.
+func (s *Store) measure(ctx context.Context, counts map[string]uint64, subjects []string) ([]uint64, error) {
 	sizes := make([]uint64, len(subjects))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -134,10 +157,7 @@ func (s *Store) largest(ctx context.Context, counts map[string]uint64, subjects 
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil || len(subjects) == 0 {
-		return "", err
-	}
-	return subjects[slices.Index(sizes, slices.Max(sizes))], nil
+	return sizes, group.Wait()
 }
 
 // typicalSize averages a subject's newest letter and a few spread over the rest.

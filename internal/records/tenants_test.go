@@ -73,3 +73,18 @@ func TestASearchOfTheLogFindsOneTenantsAttempts(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreOfManySmallCustomersMakesRoomForSeveralLettersAtOnce(t *testing.T) {
+	store, letter := newStore(t, provision.Limits{DeadLetterBytes: 2 << 20}), letterWithError(t, "h", 1000)
+	for i := 0; ; i++ {
+		letter.Key = Key{Sequence: 1, Destination: fmt.Sprintf("t%d.main", i)}
+		evicted, err := store.PutDeadLetter(t.Context(), letter)
+		if check(t, err); len(evicted) == 0 {
+			continue
+		}
+		if letters := int(evicted[0].Letters); len(evicted) != 1 || letters < i/100 || letters > i/50 {
+			t.Errorf("with %d customers: %+v", i, evicted)
+		}
+		return
+	}
+}

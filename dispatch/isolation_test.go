@@ -192,3 +192,25 @@ func TestIdleTenantsCostNoSubscriptionOrMetric(t *testing.T) {
 		t.Errorf("%d subscriptions, and metrics of %d webhooks", subscriptions, series)
 	}
 }
+
+func TestMoreFailingCustomersThanTheWaitingStoreHoldsHoldUpNoOne(t *testing.T) {
+	t.Parallel()
+	for _, ordering := range []string{"", `,"ordering":"job"`} {
+		t.Run(fmt.Sprint("ordered=", ordering != ""), func(t *testing.T) {
+			const tenants = 200
+			r := withTenants(t, dispatch.Config{Storage: dispatch.Limits{WaitingBytes: 4 << 20}}, `,"retry_policy":{"initial_delay_secs":2,"max_delay_secs":2}`+ordering)
+			failing, healthy := r.receiver().says(http.StatusInternalServerError), r.receiver()
+			r.putEndpoint("healthy.main", healthy, "")
+			for i := range tenants {
+				r.putEndpoint(fmt.Sprint(i, ".main"), failing, "")
+				r.publishLargeFor(fmt.Sprint(i), 2)
+			}
+			r.publishFor("healthy", 1)
+			healthy.await(1)
+
+			failing.answers(nil)
+			stats := r.settled("h", 2*tenants+1)
+			equal(t, "delivered", stats.SuccessfulDeliveries, 2*tenants+1)
+		})
+	}
+}

@@ -147,7 +147,7 @@ func (l *Loop) room(now time.Time) int {
 func (l *Loop) placesFor(t *target, now time.Time) int {
 	places := l.limit - t.pending
 	switch {
-	case t.paused() || t.pending > 0 && l.crowded(t, now):
+	case t.paused() || l.crowded(t, now) && (t.pending > 0 || l.Budget.StorageShort()):
 		return 0
 	case t.queue != nil:
 		return places - t.queue.wantsPlaces(now)

@@ -80,15 +80,16 @@ func placesShort(l *Loop, t *target) int {
 	return min(unread, l.limit) - (l.limit - t.pending)
 }
 
-// tryShedFailed moves a delivery that has just failed to the retry lane, if unread
-// events need its place. That spares it a record of its own.
+// tryShedFailed moves a delivery that has just failed to the retry lane, if unread events
+// need its place, or other customers its storage. That spares it a record of its own.
 func tryShedFailed(l *Loop, d *delivery, now time.Time) bool {
 	t := d.target
-	if !t.Congested(l.limit) && (t.queue == nil || t.queue.retries.Len() == 0) || placesShort(l, t) <= 0 {
+	forOthers := l.config.many && l.Budget.StorageShort() && !t.Precedes(&d.Delivery)
+	if !forOthers && (!t.Congested(l.limit) && (t.queue == nil || t.queue.retries.Len() == 0) || placesShort(l, t) <= 0) {
 		return false
 	}
 	q := queueOf(l, t)
-	if !q.canShed() || q.order.precedesJob(&d.Delivery) || !t.ShedsFailed(&d.Delivery, l.limit) {
+	if !q.canShed() || q.order.precedesJob(&d.Delivery) || !forOthers && !t.ShedsFailed(&d.Delivery, l.limit) {
 		return false
 	}
 	shed(q, d, now)

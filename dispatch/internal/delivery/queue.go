@@ -131,7 +131,11 @@ func (q *queue) admits(lane *overflow.Lane, head *records.Page, now time.Time) b
 		return true
 	case l.ages.endsAny(t, head, now):
 		return t.pending < l.limit+l.pageSize()
-	case !l.Sends() || t.suspended() || l.StorageFails() || l.Budget.Storage.Room() <= 0 || l.Budget.Pending.Room() <= 0:
+	case !l.Sends() || t.suspended() || l.StorageFails() || l.Budget.Storage.Room() <= 0:
+		return false
+	case l.config.many && t.pending == 0:
+		return !t.stalled(now) || q.mayProbe(lane, head, now)
+	case l.Budget.Pending.Room() <= 0:
 		return false
 	case t.pending == 0:
 		return true
@@ -144,6 +148,16 @@ func (q *queue) admits(lane *overflow.Lane, head *records.Page, now time.Time) b
 		// the first half, or it would be shed again at once.
 		return after <= l.limit/2 || after <= l.limit-l.limit/4 && q.isDue(head, now)
 	}
+}
+
+// mayProbe reports whether a stalled customer with nothing pending may have a page, to find
+// out whether it has recovered. While storage is short, such customers take turns.
+func (q *queue) mayProbe(lane *overflow.Lane, head *records.Page, now time.Time) bool {
+	budget := q.loop.Budget
+	if budget.StorageShort() {
+		return !budget.StorageSpent() && !q.target.Health().Gone && q.isDue(head, now) && (lane == q.retries || q.retries.Len() == 0)
+	}
+	return head.Count() == 1 || budget.Pending.Room() > 0
 }
 
 // feed makes a lane's next page pending, if it may, and reports whether it did.

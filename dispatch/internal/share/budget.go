@@ -42,6 +42,12 @@ func (b *Budget) Tight() bool {
 	return b.Storage.Room() < b.Storage.held || b.Pending.Room() < b.Pending.held
 }
 
+// StorageShort reports whether the webhook holds two thirds of the storage that it may.
+func (b *Budget) StorageShort() bool { return b.Storage.Room() < b.Storage.held/2 }
+
+// StorageSpent reports whether it holds nearly all.
+func (b *Budget) StorageSpent() bool { return b.Storage.Room() < b.Storage.held/8 }
+
 // Close gives everything back.
 func (b *Budget) Close() {
 	b.Memory.Close()

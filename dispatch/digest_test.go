@@ -11,6 +11,7 @@ import (
 	"github.com/jethook/jethook/bus"
 	"github.com/jethook/jethook/dispatch"
 	"github.com/jethook/jethook/event"
+	"github.com/jethook/jethook/internal/fleet/control"
 	"github.com/jethook/jethook/internal/records"
 )
 
@@ -158,4 +159,21 @@ func TestAResolveThatWaitsDoesNotCloseALaterAlert(t *testing.T) {
 	r.await("h", "the second failure is delivered", func(s dispatch.Stats) bool { return s.SuccessfulDeliveries == 2 })
 	r.apply("h", to, resolving+`,"digest":{"resolve_after_secs":7200}`)
 	equal(t, "dead letters", r.settled("h", 2).DeadLetters, 0)
+}
+
+func TestSkipLeavesTheResolveOfAnAlert(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	to := r.receiver().answers(func(w http.ResponseWriter, q request) {
+		if strings.Contains(q.body, `"resolve"`) {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	keys := strings.ReplaceAll(resolving, "3600", "0.2") + `,"digest":{"resolve_after_secs":0.1}`
+	r.apply("h", to, keys)
+	r.publish(event.Dead, "job")
+	r.await("h", "the resolve waits", func(s dispatch.Stats) bool { return s.FailedAttempts > 0 })
+	r.ask("h", control.Request{Skip: &control.Skip{}})
+	mended := r.receiver()
+	r.apply("h", mended, keys)
+	equal(t, "the request resolves", strings.Contains(mended.await(1)[0].body, `"resolve"`), true)
 }

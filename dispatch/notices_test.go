@@ -76,6 +76,26 @@ func TestAWebhookIsAnnouncedAsGoneAndAsRecoveredOnceItDelivers(t *testing.T) {
 	equal(t, "notices", fmt.Sprint(alerts.notices()), "[gone h rejected first rejected second recovered h]")
 }
 
+func TestARecoveryHasThePriorityOfItsOutageAndComesAfterIt(t *testing.T) {
+	r := running(t, dispatch.Config{})
+	const urgentNotices = `"filter":{"event_types":["jethook.*"],"priorities":["High"]},` + quickRetries
+	alerts := r.receiver().answers(func(w http.ResponseWriter, q request) {
+		if q.kind == event.WebhookGone {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	r.apply("alerts", alerts, urgentNotices)
+	r.apply("h", r.receiver().says(http.StatusGone), onlyStarted)
+	r.publish(event.Started, "job")
+	alerts.await(1)
+	r.apply("h", r.receiver(), onlyStarted)
+	r.await("alerts", "the recovery has its turn", func(s dispatch.Stats) bool { return s.Pending+int(s.SuccessfulDeliveries) == 2 })
+	mended := r.receiver()
+	r.apply("alerts", mended, urgentNotices)
+	mended.await(2)
+	equal(t, "notices", fmt.Sprint(mended.notices()), "[gone h recovered h]")
+}
+
 func TestNoticesReachOnlyOtherWebhooksOfTheOperatorThatNameThem(t *testing.T) {
 	r := running(t, dispatch.Config{})
 	const andDead = `"max_in_flight":1,"filter":{"event_types":["jethook.*","dead"]}`

@@ -20,9 +20,10 @@ func (a *ages) skips(t *target, began time.Time) bool {
 	return began.Before(a.skip.Before) || began.Before(t.skipBefore)
 }
 
-// discards is skips for one delivery. An erasure also takes a later replay of the tenant's events.
+// discards is skips for one delivery. An erasure also takes a later replay of the tenant's
+// events. The resolve of an alert stays, since nothing would make another.
 func (a *ages) discards(t *target, d *delivery) bool {
-	return a.skips(t, d.began()) || time.Unix(0, d.ID.Published).Before(t.skipBefore)
+	return a.skips(t, d.began()) && d.ID.Replay != records.ResolvedMark || time.Unix(0, d.ID.Published).Before(t.skipBefore)
 }
 
 func (a *ages) expired(began, now time.Time) bool { return a.maxAge > 0 && now.Sub(began) > a.maxAge }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jethook/jethook/dispatch/internal/destination"
@@ -49,6 +50,10 @@ func newConfig(webhook kvconfig.Webhook, timeline []records.Period) (*Config, er
 	config := &Config{Webhook: webhook.Effective(), usesSecrets: webhook.UsesSecrets(), many: webhook.HasManyDestinations()}
 	config.policy = destination.Policy{
 		Retry: config.RetryPolicy, MaxInFlight: config.MaxInFlight, Rate: rateOf(config.RateLimit), Ordered: config.Ordering == kvconfig.OrderJob,
+	}
+	// A recovery must not pass the notice of its outage, whose alert would then stay open.
+	if types := config.Filter.EventTypes; len(types) > 0 && !slices.ContainsFunc(types, func(t event.Type) bool { return !t.IsNotice() }) {
+		config.policy.Ordered = true
 	}
 	if batch := config.Batch; batch != nil {
 		// The sender splits a batch that its templates make larger than this foresees.

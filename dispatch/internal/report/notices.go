@@ -52,11 +52,11 @@ func (r *Reporter) notify(n notice) {
 func (r *Reporter) sendEvent(kind event.Type, n notice, predicate string) {
 	message := "Webhook " + n.Webhook + " " + predicate
 	e := event.Event{
-		Type: kind, JobID: n.Webhook, Queue: event.NoticeQueue,
+		Type: kind, JobID: n.Webhook, Queue: event.NoticeQueue, Priority: event.High,
 		Metadata: map[string]string{"webhook": n.Webhook, "node": r.node.Name, "message": message},
 	}
 	if kind != event.WebhookRecovered {
-		e.Priority, e.Error = event.High, &event.Error{Message: message}
+		e.Error = &event.Error{Message: message}
 	}
 	if n.Count > 0 {
 		e.Metadata["count"] = strconv.FormatUint(n.Count, 10)

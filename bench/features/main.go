@@ -47,7 +47,7 @@ var scenes = []scene{
 	{"events", 50_000, fillEvents, eventFeatures},
 	{"dead letters", 10_000, fillDeadLetters, deadLetterFeatures},
 	{"tenants", 5000, fillTenants, tenantFeatures},
-	{"audit entries", 5000, fillAudit, auditFeatures},
+	{"audit entries", 2000, fillAudit, auditFeatures},
 	{"waiting events", 5000, fillBacklogs, backlogFeatures},
 	{"published", 10_000, writeEventFile, publishingFeatures},
 	{"bytes", 5000, writeDocuments, documentFeatures},

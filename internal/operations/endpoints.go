@@ -118,8 +118,9 @@ func (s *Service) describeEndpoint(webhook kvconfig.Webhook, stored kvconfig.Sto
 	if endpoint.Origin, endpoint.Document = document.Origin(), document.Redacted(); s.config.Actor.SeesEndpointSecrets {
 		endpoint.Document = document.Document()
 	}
+	sent := webhook.Effective().Filter.EventTypes
 	for _, chosen := range document.EventTypes {
-		if sharedType(webhook.Effective().Filter.EventTypes, []event.Type{chosen}) == "" {
+		if sharedType(sent, []event.Type{chosen}) == "" {
 			endpoint.UnsentTypes = append(endpoint.UnsentTypes, chosen)
 		}
 	}
